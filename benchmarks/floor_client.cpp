@@ -55,7 +55,7 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjection() {  // NOLINT
   const Result<Cupti> cupti = Cupti::load(settings.cupti);
   require(cupti);
   require(attach(*cupti, settings, ignore, lend, discard));
-  require(switch_activity(*cupti, CallTable(*cupti), settings, Switch::kOnAtStart));
+  require(switch_activity(*cupti, CallTable(*cupti), settings, true));
   return 1;
 }
 

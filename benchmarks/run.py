@@ -89,7 +89,7 @@ class Benchmark(Verdicts):
     def options(self) -> None:
         """A turn has 20 steps, so with --every 20 each has one that is recorded."""
         name, every = "launch-bound", f"{CUTAPE} --start-at-range step --every 20"
-        given = ("--api none", "--detail waits", "--detail memory", "--detail overhead", "--pytorch", "--delay 20s")
+        given = ("--api none", "--detail none", "--detail all", "--pytorch", "--start-at-range step")
         results = self.contest(
             Contest(TORCH, [name], [UNTRACED, CUTAPE, NSYS, every, *(f"{CUTAPE} {each}" for each in given)], 2, 8), "ms"
         )

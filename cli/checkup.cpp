@@ -49,9 +49,7 @@ Check check_tracing(const injection::Cupti& cupti) {
   };
   const auto take_nothing = [](CUcontext, std::uint32_t, std::uint8_t*, std::size_t, std::size_t) {};
   const Result<CUpti_SubscriberHandle> attached = attach(cupti, {}, ignore, lend_nothing, take_nothing);
-  const Result<> tracing = attached
-                               ? switch_activity(cupti, injection::CallTable(cupti), {}, injection::Switch::kOnAtStart)
-                               : attached.error();
+  const Result<> tracing = attached ? switch_activity(cupti, injection::CallTable(cupti), {}, true) : attached.error();
   if (!tracing) return {kBroken, "tracing", tracing.error().message, tracing.error().hint};
   return {kFine, "tracing", "CUPTI agrees to record GPU work"};
 }

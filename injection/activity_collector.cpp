@@ -73,8 +73,7 @@ Result<> ActivityCollector::apply_pause() {
   if (std::exchange(paused_, wanted) == wanted) return Done{};
   callbacks_.follow_every_call(!wanted);
   if (probes_) probes_->set_recording(!wanted);
-  if (wanted) return switch_activity(cupti_, calls_, links_.settings, Switch::kOff);
-  return switch_activity(cupti_, calls_, links_.settings, flusher_ ? Switch::kOnLater : Switch::kOnAtStart);
+  return switch_activity(cupti_, calls_, links_.settings, !wanted);
 }
 
 void ActivityCollector::follow(const tape::Window& window, bool here) {
@@ -114,16 +113,20 @@ void ActivityCollector::round() try {
 }
 
 bool ActivityCollector::make_call_of_our_own() {
-  if (!driver_.device_count || cupti_.enable(CUPTI_ACTIVITY_KIND_DRIVER) != CUPTI_SUCCESS) return false;
-  if (cupti_.enable_driver_call != nullptr) cupti_.enable_driver_call(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount, 1);
+  const bool was_on = !wanted_paused_ && records_whole_apis(cupti_, links_.settings);
+  const auto turn = [&](bool on) {
+    if (cupti_.enable_driver_call != nullptr)
+      return cupti_.enable_driver_call(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount, on ? 1 : 0);
+    return (on ? cupti_.enable : cupti_.disable)(CUPTI_ACTIVITY_KIND_DRIVER);
+  };
+  if (!driver_.device_count || turn(true) != CUPTI_SUCCESS) return false;
   bool called = false;
   std::thread([&] {
     intake_.ignore_calling_thread();
     int count = 0;
     called = static_cast<bool>(driver_.device_count(&count));
   }).join();
-  if (wanted_paused_ || links_.settings.api_records() == settings::ApiDetail::kNone)
-    cupti_.disable(CUPTI_ACTIVITY_KIND_DRIVER);
+  if (!was_on) turn(false);
   return called;
 }
 

@@ -18,11 +18,19 @@ Error refusal(const Cupti& cupti, CUptiResult result) {
           "set CUTAPE_CUPTI to a libcupti that knows this GPU and is no newer than the CUDA version in nvidia-smi"};
 }
 
-std::vector<CUpti_ActivityKind> kinds_for(const settings::Settings& settings, bool whole_apis) {
-  std::vector<CUpti_ActivityKind> kinds = {
-      settings.serialize_kernels ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-      CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
-  if (whole_apis) kinds.insert(kinds.end(), {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER});
+bool chooses_calls(const Cupti& cupti, const settings::Settings& settings) {
+  return settings.api_records() == settings::ApiDetail::kLean && cupti.enable_runtime_call != nullptr &&
+         cupti.enable_driver_call != nullptr;
+}
+
+std::vector<CUpti_ActivityKind> kinds_for(const Cupti& cupti, const settings::Settings& settings) {
+  // CONCURRENT_KERNEL times a kernel by patching it, and then every count of its instructions is 0.
+  const bool serial = settings.serialize_kernels || settings.source == settings::Source::kCounts;
+  std::vector<CUpti_ActivityKind> kinds = {serial ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                           CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                           CUPTI_ACTIVITY_KIND_MEMSET};
+  if (records_whole_apis(cupti, settings))
+    kinds.insert(kinds.end(), {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER});
   return kinds;
 }
 
@@ -37,19 +45,26 @@ std::vector<CUpti_ActivityKind> optional_kinds(const Cupti& cupti, const setting
   return kinds;
 }
 
-void switch_lean_calls(const std::vector<CallTable::Function>& functions, Cupti::EnableCall enable, Switch change,
+void switch_lean_calls(const std::vector<CallTable::Function>& functions, Cupti::EnableCall enable, bool on,
                        const settings::Settings& settings) {
   for (std::uint32_t id = 0; id < functions.size(); ++id) {
     // CUPTI refuses the calls that are newer than the driver, which the program cannot make either.
-    if (is_lean(functions[id].purpose, settings)) {
-      enable(id, change != Switch::kOff ? 1 : 0);
-    } else if (change == Switch::kOnLater && !functions[id].name.empty()) {
-      enable(id, 0);
-    }
+    if (is_lean(functions[id].purpose, settings)) enable(id, on ? 1 : 0);
   }
 }
 
+/// A context gives records of single calls only if some call was on when it was made. So one of each API is on for
+/// good, which no program on Linux can make. To turn a whole API on instead makes CUPTI handle every call from then on.
+void allow_calls_to_start_later(const Cupti& cupti) {
+  cupti.enable_runtime_call(CUPTI_RUNTIME_TRACE_CBID_cudaD3D9GetDevice_v3020, 1);
+  cupti.enable_driver_call(CUPTI_DRIVER_TRACE_CBID_cuD3D9GetDevice, 1);
+}
+
 }  // namespace
+
+bool records_whole_apis(const Cupti& cupti, const settings::Settings& settings) {
+  return settings.api_records() != settings::ApiDetail::kNone && !chooses_calls(cupti, settings);
+}
 
 Result<CUpti_SubscriberHandle> attach(const Cupti& cupti, const settings::Settings& settings,
                                       CUpti_CallbackFunc on_callback, CUpti_BuffersCallbackRequestFunc on_request,
@@ -71,28 +86,21 @@ Result<CUpti_SubscriberHandle> attach(const Cupti& cupti, const settings::Settin
     if (result == CUPTI_SUCCESS) result = cupti.enable(kind);
   }
   if (result == CUPTI_SUCCESS && settings.detail.memory) result = cupti.enable(CUPTI_ACTIVITY_KIND_MEMORY2);
+  if (result == CUPTI_SUCCESS && chooses_calls(cupti, settings)) allow_calls_to_start_later(cupti);
   if (result == CUPTI_SUCCESS) return subscriber;
   cupti.unsubscribe(subscriber);
   return refusal(cupti, result);
 }
 
-Result<> switch_activity(const Cupti& cupti, const CallTable& calls, const settings::Settings& settings,
-                         Switch change) {
-  const bool chosen = settings.api_records() == settings::ApiDetail::kLean && cupti.enable_runtime_call != nullptr &&
-                      cupti.enable_driver_call != nullptr;
-  // Once CUDA has started, a call that is turned on by itself gets no records. Then all are turned on, and the rest
-  // off.
-  const bool whole_apis =
-      settings.api_records() != settings::ApiDetail::kNone && (!chosen || change != Switch::kOnAtStart);
-  for (const CUpti_ActivityKind kind : kinds_for(settings, whole_apis)) {
-    const CUptiResult result = (change != Switch::kOff ? cupti.enable : cupti.disable)(kind);
-    if (result != CUPTI_SUCCESS && change != Switch::kOff) return refusal(cupti, result);
+Result<> switch_activity(const Cupti& cupti, const CallTable& calls, const settings::Settings& settings, bool on) {
+  for (const CUpti_ActivityKind kind : kinds_for(cupti, settings)) {
+    const CUptiResult result = (on ? cupti.enable : cupti.disable)(kind);
+    if (result != CUPTI_SUCCESS && on) return refusal(cupti, result);
   }
-  for (const CUpti_ActivityKind kind : optional_kinds(cupti, settings))
-    (change != Switch::kOff ? cupti.enable : cupti.disable)(kind);
-  if (chosen) {
-    switch_lean_calls(calls.functions(tape::Api::kRuntime), cupti.enable_runtime_call, change, settings);
-    switch_lean_calls(calls.functions(tape::Api::kDriver), cupti.enable_driver_call, change, settings);
+  for (const CUpti_ActivityKind kind : optional_kinds(cupti, settings)) (on ? cupti.enable : cupti.disable)(kind);
+  if (chooses_calls(cupti, settings)) {
+    switch_lean_calls(calls.functions(tape::Api::kRuntime), cupti.enable_runtime_call, on, settings);
+    switch_lean_calls(calls.functions(tape::Api::kDriver), cupti.enable_driver_call, on, settings);
   }
   return Done{};
 }

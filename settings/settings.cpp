@@ -66,7 +66,7 @@ Result<> set_keep(Settings& settings, std::string_view value) {
 
 Result<> set_detail(Settings& settings, std::string_view value) {
   enum class Word : std::uint8_t { kWaits, kMemory, kOverhead, kAll, kNone };
-  Detail detail;
+  Detail detail{false, false, false};
   for (std::size_t at = 0; at <= value.size();) {
     const std::string_view text = value.substr(at, value.find(',', at) - at);
     at += text.size() + 1;
@@ -110,8 +110,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"args", 0, "", "Record every CUDA call with its arguments, and each launch with its kernel's. It overrides --api.",
      [](Settings& settings, std::string_view value) { return set_switch(settings.args, value); }},
     {"detail", 0, "LIST",
-     "Also record waits (what each waited for), memory (in use on the GPU), overhead (the driver's and CUPTI's), or "
-     "all. It can double what recording costs.",
+     "Which to record of memory (in use on the GPU), overhead (the driver's and CUPTI's) and waits (what each waited "
+     "for), or all or none. Default: memory,overhead. waits can double what recording costs.",
      set_detail},
     {"serialize-kernels", 0, "", "Run kernels one at a time, so that each is timed alone. Slows the program.",
      [](Settings& settings, std::string_view value) { return set_switch(settings.serialize_kernels, value); }},
@@ -200,6 +200,17 @@ std::string Option::variable() const {
 
 std::span<const Option> options() { return kOptions; }
 
+std::optional<Conflict> settle_conflict(Settings& settings) {
+  const auto option = [](std::string_view flag) -> const Option& {
+    return *std::ranges::find(kOptions, flag, &Option::flag);
+  };
+  if (settings.source == Source::kCounts && std::exchange(settings.graphs, Graphs::kNodes) == Graphs::kWhole)
+    return Conflict{option("graphs"), {"cannot be whole while instructions are counted", "leave it out"}};
+  if (settings.source == Source::kSamples && std::exchange(settings.serialize_kernels, false))
+    return Conflict{option("serialize-kernels"), {"cannot be used while kernels are sampled", "leave it out"}};
+  return std::nullopt;
+}
+
 Reading read_environment(const char* const* environment) {
   Reading reading;
   for (; environment != nullptr && *environment != nullptr; ++environment) {
@@ -215,6 +226,10 @@ Reading read_environment(const char* const* environment) {
       reading.problems.push_back(
           {std::string(name), {fmt::format("{} cannot be {}", name, in_quotes(value)), applied.error().message}});
     }
+  }
+  if (const std::optional<Conflict> conflict = settle_conflict(reading.settings)) {
+    const std::string name = conflict->option.variable();
+    reading.problems.push_back({name, {fmt::format("{} {}", name, conflict->error.message), conflict->error.hint}});
   }
   return reading;
 }

@@ -18,11 +18,11 @@ enum class Graphs : std::uint8_t { kNodes, kWhole };
 enum class Source : std::uint8_t { kCounts, kSamples, kNone };
 enum class Export : std::uint8_t { kChrome, kPerfetto, kNone, kWhatOpens };
 
-/// What is recorded only if it is asked for. With all of them, CUPTI passes every call through itself.
+/// What a recording can do without. With `waits`, CUPTI passes every call through itself.
 struct Detail {
   bool waits = false;
-  bool memory = false;
-  bool overhead = false;
+  bool memory = true;
+  bool overhead = true;
 };
 
 /// How to record. The launcher and the library read the same options, as flags and as variables.
@@ -86,6 +86,13 @@ struct Problem {
 
   std::string line() const { return error.message + ", and is ignored; " + error.hint; }
 };
+
+/// CUPTI cannot do all things at once. This turns off an option that `--source` rules out, and names it and the cause.
+struct Conflict {
+  const Option& option;
+  Error error;
+};
+std::optional<Conflict> settle_conflict(Settings& settings);
 
 struct Reading {
   Settings settings;

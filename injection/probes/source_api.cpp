@@ -33,9 +33,8 @@ void SourceApi::refuse(const Cupti& cupti, const char* name, CUptiResult result)
       throw driver::Failure({fmt::format("this GPU or this CUPTI does not support it ({})", answer),
                              "it needs compute capability 7.5 and the CUPTI of CUDA 12.4, or later ones"});
     case CUPTI_ERROR_NOT_COMPATIBLE:
-      throw driver::Failure(
-          {fmt::format("it conflicts with something else that CUPTI is doing ({})", answer),
-           "leave out --serialize-kernels and --detail, and see that the program starts no profiler"});
+      throw driver::Failure({fmt::format("it conflicts with something else that CUPTI is doing ({})", answer),
+                             "see that the program starts no profiler of its own"});
     case CUPTI_ERROR_HARDWARE_BUSY:
       throw driver::Failure(
           {"another program holds the GPU's counters", "stop the other profiler, or run dcgmi profile --pause"});

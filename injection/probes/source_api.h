@@ -49,7 +49,6 @@ struct SourceApi {
   Function<CUpti_Device_GetChipName_Params> chip_name{cupti, "cuptiDeviceGetChipName"};
   Function<CUpti_SassMetrics_GetProperties_Params> find_metric{cupti, "cuptiSassMetricsGetProperties"};
   Function<CUpti_SassMetricsSetConfig_Params> set_metrics{cupti, "cuptiSassMetricsSetConfig"};
-  Function<CUpti_SassMetricsUnsetConfig_Params> unset_metrics{cupti, "cuptiSassMetricsUnsetConfig"};
   Function<CUpti_SassMetricsEnable_Params> start_counting{cupti, "cuptiSassMetricsEnable"};
   Function<CUpti_SassMetricsDisable_Params> stop_counting{cupti, "cuptiSassMetricsDisable"};
   Function<CUpti_SassMetricsGetDataProperties_Params> size_counts{cupti, "cuptiSassMetricsGetDataProperties"};

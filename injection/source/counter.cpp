@@ -20,8 +20,8 @@ constexpr auto kMetricNames = std::to_array<std::pair<tape::Metric, const char*>
 
 }  // namespace
 
-Counter::Metrics::Metrics(const probes::SourceApi& source_api, std::uint32_t device_index, probes::Bulletin& bulletin)
-    : api(source_api), device(device_index) {
+Counter::Metrics::Metrics(const probes::SourceApi& source_api, std::uint32_t device, probes::Bulletin& bulletin)
+    : api(source_api) {
   api.start_profiler.require({CUpti_Profiler_Initialize_Params_STRUCT_SIZE, nullptr});
   const char* chip =
       api.chip_name.require({CUpti_Device_GetChipName_Params_STRUCT_SIZE, nullptr, device, nullptr}).pChipName;
@@ -42,14 +42,9 @@ Counter::Metrics::Metrics(const probes::SourceApi& source_api, std::uint32_t dev
       {CUpti_SassMetricsSetConfig_Params_STRUCT_SIZE, nullptr, wanted.size(), wanted.data(), device});
 }
 
-Counter::Metrics::~Metrics() {
-  CUpti_SassMetricsUnsetConfig_Params unset{CUpti_SassMetricsUnsetConfig_Params_STRUCT_SIZE, nullptr, device};
-  api.unset_metrics(unset);
-}
-
 void Counter::start() {
   // Lazily, so that only the kernels that run are patched.
-  metrics_->api.start_counting.require({CUpti_SassMetricsEnable_Params_STRUCT_SIZE, nullptr, context_, 1});
+  metrics_.api.start_counting.require({CUpti_SassMetricsEnable_Params_STRUCT_SIZE, nullptr, context_, 1});
   counting_ = true;
   bulletin_.update([](tape::Probing& probing) {
     probing.patched = true;
@@ -62,39 +57,37 @@ void Counter::stop(MeasurementLog& log) {
   collect(log);
   counting_ = false;
   bulletin_.update([](tape::Probing& probing) { --probing.counting; });
-  if (metrics_->api.stop_counting.require({CUpti_SassMetricsDisable_Params_STRUCT_SIZE, nullptr, context_, 0})
+  if (metrics_.api.stop_counting.require({CUpti_SassMetricsDisable_Params_STRUCT_SIZE, nullptr, context_, 0})
           .numOfDroppedRecords > 0)
     bulletin_.count_loss(tape::LossCause::kSourceUnread);
 }
 
 void Counter::collect(MeasurementLog& log) {
   if (!counting_) return;
-  const auto sizes = metrics_->api.size_counts.require(
+  const auto sizes = metrics_.api.size_counts.require(
       {CUpti_SassMetricsGetDataProperties_Params_STRUCT_SIZE, nullptr, context_, 0, 0});
   if (sizes.numOfPatchedInstructionRecords == 0 || sizes.numOfInstances == 0) return;
-  // NVIDIA's header counts instances for each metric, and its sample for all of them. This has room for either.
-  const std::size_t room = sizes.numOfInstances * metrics_->by_id.size();
+  // A record is one metric of one instruction.
+  const std::size_t room = sizes.numOfInstances;
   std::vector<CUpti_SassMetrics_InstanceValue> values(sizes.numOfPatchedInstructionRecords * room);
   std::vector<CUpti_SassMetrics_Data> records(sizes.numOfPatchedInstructionRecords);
   for (std::size_t index = 0; index < records.size(); ++index) {
     records[index].structSize = sizeof(CUpti_SassMetrics_Data);
     records[index].pInstanceValues = &values[index * room];
   }
-  metrics_->api.read_counts.require({CUpti_SassMetricsFlushData_Params_STRUCT_SIZE, nullptr, context_, records.size(),
-                                     sizes.numOfInstances, records.data()});
+  metrics_.api.read_counts.require({CUpti_SassMetricsFlushData_Params_STRUCT_SIZE, nullptr, context_, records.size(),
+                                    sizes.numOfInstances, records.data()});
 
-  std::set<const char*> names;
   for (const CUpti_SassMetrics_Data& record : records) {
-    if (record.functionName == nullptr) continue;
-    names.insert(record.functionName);
+    const std::unique_ptr<char, void (*)(void*)> name(const_cast<char*>(record.functionName), std::free);
+    if (!name) continue;
     const MeasurementLog::Place place{record.cubinCrc, record.functionName, record.pcOffset};
     log.add(place, tape::Metric::kExecuted, 0);
     for (const auto& [id, value] : std::span(record.pInstanceValues, room)) {
-      if (const auto metric = metrics_->by_id.find(id); value > 0 && metric != metrics_->by_id.end())
+      if (const auto metric = metrics_.by_id.find(id); value > 0 && metric != metrics_.by_id.end())
         log.add(place, metric->second, value);
     }
   }
-  for (const char* name : names) std::free(const_cast<char*>(name));
 }
 
 }  // namespace cutape::injection::source

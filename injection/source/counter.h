@@ -7,20 +7,16 @@ namespace cutape::injection::source {
 /// `--source counts`: has CUPTI add code to each kernel that counts what every instruction does.
 class Counter final : public Instrument {
  public:
-  /// What is to be counted on a device. Its contexts share it, since CUPTI takes it only once.
+  /// What is to be counted on a device. CUPTI takes it only once: to unset it and set it again fails.
   struct Metrics {
-    Metrics(const probes::SourceApi& source_api, std::uint32_t device_index, probes::Bulletin& bulletin);
-    Metrics(const Metrics&) = delete;
-    Metrics& operator=(const Metrics&) = delete;
-    ~Metrics();
+    Metrics(const probes::SourceApi& source_api, std::uint32_t device, probes::Bulletin& bulletin);
 
     const probes::SourceApi& api;
-    std::uint32_t device;
     std::map<std::uint64_t, tape::Metric> by_id;
   };
 
-  Counter(std::shared_ptr<const Metrics> metrics, CUcontext context, probes::Bulletin& bulletin)
-      : metrics_(std::move(metrics)), context_(context), bulletin_(bulletin) {}
+  Counter(const Metrics& metrics, CUcontext context, probes::Bulletin& bulletin)
+      : metrics_(metrics), context_(context), bulletin_(bulletin) {}
 
   void start() override;
   void stop(MeasurementLog& log) override;
@@ -28,7 +24,7 @@ class Counter final : public Instrument {
   void close(MeasurementLog& log) override { stop(log); }
 
  private:
-  std::shared_ptr<const Metrics> metrics_;
+  const Metrics& metrics_;
   CUcontext context_;
   probes::Bulletin& bulletin_;
   bool counting_ = false;

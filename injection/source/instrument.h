@@ -10,7 +10,7 @@ class Instrument {
  public:
   virtual ~Instrument() = default;
 
-  /// Only the work between these two is measured. The GPU must be idle at both.
+  /// Only the work between these two is measured. What the GPU is running at either is measured in part.
   virtual void start() = 0;
   virtual void stop(MeasurementLog& log) = 0;
   /// Takes what has been measured so far.

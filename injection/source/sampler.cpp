@@ -4,6 +4,9 @@ namespace cutape::injection::source {
 namespace {
 
 constexpr std::size_t kPlacesOnTray = 20'000;
+/// Each multiprocessor is sampled once in 2 to this power cycles. At CUPTI's own choice, 11 on an H100, samples come
+/// several times faster than it can decode them, and its buffer is full after 100 ms. That suits only one launch.
+constexpr std::uint32_t kSustainablePeriod = 16;
 
 /// "barrier" for "smsp__pcsamp_warps_issue_stalled_barrier". Empty for the totals, and for the reasons that count some
 /// of the same samples again. It lasts for good.
@@ -60,7 +63,7 @@ Sampler::Tray::Tray(std::size_t reasons) : stalls(kPlacesOnTray * reasons), plac
   data.pPcData = places.data();
 }
 
-Sampler::Sampler(const probes::SourceApi& api, CUcontext context, probes::Bulletin& bulletin, bool gated)
+Sampler::Sampler(const probes::SourceApi& api, CUcontext context, probes::Bulletin& bulletin, bool briefly)
     : api_(api), context_(context), bulletin_(bulletin) {
   Enabled enabled(api, context);
   const std::size_t count = enabled.count_stalls();
@@ -78,21 +81,25 @@ Sampler::Sampler(const probes::SourceApi& api, CUcontext context, probes::Bullet
     throw driver::Failure({"CUPTI has names for stalls that cutape does not know", "upgrade cutape"});
   ours_ = std::make_unique<Tray>(count);
   cuptis_ = new Tray(count);
-  configure(gated);
+  configure(briefly);
   enabled.release();
 }
 
 void Sampler::try_on(const probes::SourceApi& api, CUcontext context) { Enabled(api, context).count_stalls(); }
 
 // Every reason for a stall is sampled unless some are named.
-void Sampler::configure(bool gated) {
-  std::array<CUpti_PCSamplingConfigurationInfo, 3> settings{};
+void Sampler::configure(bool briefly) {
+  std::vector<CUpti_PCSamplingConfigurationInfo> settings(briefly ? 3 : 4);
   settings[0].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_DATA_BUFFER;
   settings[0].attributeData.samplingDataBufferData = {&cuptis_->data};
   settings[1].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_COLLECTION_MODE;
   settings[1].attributeData.collectionModeData = {CUPTI_PC_SAMPLING_COLLECTION_MODE_CONTINUOUS};
   settings[2].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_ENABLE_START_STOP_CONTROL;
-  settings[2].attributeData.enableStartStopControlData = {gated ? 1U : 0U};
+  settings[2].attributeData.enableStartStopControlData = {1};
+  if (!briefly) {
+    settings[3].attributeType = CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_PERIOD;
+    settings[3].attributeData.samplingPeriodData = {kSustainablePeriod};
+  }
   api_.configure_sampling.require(
       {CUpti_PCSamplingConfigurationInfoParamsSize, nullptr, context_, settings.size(), settings.data()});
   for (const CUpti_PCSamplingConfigurationInfo& setting : settings) {
@@ -101,14 +108,26 @@ void Sampler::configure(bool gated) {
   }
 }
 
-void Sampler::start() { api_.start_sampling.require({CUpti_PCSamplingStartParamsSize, nullptr, context_}); }
+void Sampler::start() {
+  api_.start_sampling.require({CUpti_PCSamplingStartParamsSize, nullptr, context_});
+  sampling_ = true;
+}
 
+// CUPTI decodes what the GPU still holds before this returns.
 void Sampler::stop(MeasurementLog& log) {
-  api_.stop_sampling.require({CUpti_PCSamplingStopParamsSize, nullptr, context_});
+  if (std::exchange(sampling_, false)) api_.stop_sampling.require({CUpti_PCSamplingStopParamsSize, nullptr, context_});
   collect(log);
 }
 
+void Sampler::tell_of_overflow() {
+  if (std::exchange(overflowed_, true)) return;
+  bulletin_.count_loss(tape::LossCause::kSourceUnread);
+  bulletin_.notify({"samples are missing: the GPU's buffer for them filled",
+                    "if --kernel has a number, leave that out: they are then taken less often"});
+}
+
 void Sampler::take(Tray& tray, MeasurementLog& log) {
+  if (std::exchange(tray.data.hardwareBufferFull, 0) != 0) tell_of_overflow();
   log.add_dropped(tray.data.droppedSamples);
   const std::size_t filled = tray.data.totalNumPcs;
   tray.data.droppedSamples = tray.data.totalNumPcs = 0;
@@ -130,11 +149,7 @@ void Sampler::collect(MeasurementLog& log) {
   for (int left = kMostTrays; left > 0; --left) {
     CUpti_PCSamplingGetDataParams asked{CUpti_PCSamplingGetDataParamsSize, nullptr, context_, &ours_->data};
     const CUptiResult result = api_.read_samples(asked);
-    if (result == CUPTI_ERROR_OUT_OF_MEMORY) {
-      bulletin_.count_loss(tape::LossCause::kSourceUnread);
-      return bulletin_.notify(
-          {"samples are missing: the GPU's buffer for them filled", "sample a shorter part, with --kernel REGEX:N"});
-    }
+    if (result == CUPTI_ERROR_OUT_OF_MEMORY) return tell_of_overflow();
     if (result != CUPTI_SUCCESS) probes::SourceApi::refuse(api_.cupti, "cuptiPCSamplingGetData", result);
     const bool had_any = ours_->data.totalNumPcs > 0;
     take(*ours_, log);
@@ -144,7 +159,7 @@ void Sampler::collect(MeasurementLog& log) {
 }
 
 void Sampler::close(MeasurementLog& log) {
-  collect(log);
+  stop(log);
   // This leaves the last samples on CUPTI's own tray, and throws away those that do not fit.
   api_.disable_sampling.require({CUpti_PCSamplingDisableParamsSize, nullptr, context_});
   const std::unique_ptr<Tray> last(std::exchange(cuptis_, nullptr));

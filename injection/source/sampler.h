@@ -7,8 +7,8 @@ namespace cutape::injection::source {
 /// `--source samples`: has the GPU note at intervals where its warps are, and why they wait. Kernels stay concurrent.
 class Sampler final : public Instrument {
  public:
-  /// Unless it is `gated`, it samples from now on, and `start` and `stop` are not to be called.
-  Sampler(const probes::SourceApi& api, CUcontext context, probes::Bulletin& bulletin, bool gated);
+  /// If it is to be on only `briefly`, it samples more often.
+  Sampler(const probes::SourceApi& api, CUcontext context, probes::Bulletin& bulletin, bool briefly);
   /// Throws what the constructor would, as far as that can be told with no kernel to sample.
   static void try_on(const probes::SourceApi& api, CUcontext context);
 
@@ -27,7 +27,8 @@ class Sampler final : public Instrument {
     CUpti_PCSamplingData data{};
   };
 
-  void configure(bool gated);
+  void configure(bool briefly);
+  void tell_of_overflow();
   void take(Tray& tray, MeasurementLog& log);
 
   const probes::SourceApi& api_;
@@ -36,6 +37,8 @@ class Sampler final : public Instrument {
   std::map<std::uint32_t, std::string_view> stall_names_;  ///< Of the reasons that are kept.
   Tray* cuptis_ = nullptr;  ///< CUPTI's threads write to it at will, so it is freed only once they have ended.
   std::unique_ptr<Tray> ours_;
+  bool sampling_ = false;
+  bool overflowed_ = false;
 };
 
 }  // namespace cutape::injection::source

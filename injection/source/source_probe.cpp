@@ -80,8 +80,7 @@ std::unique_ptr<Instrument> SourceProbe::make_instrument(CUcontext context) {
   if (const CUptiResult result = find_device != nullptr ? find_device(context, &device) : CUPTI_ERROR_NOT_SUPPORTED;
       result != CUPTI_SUCCESS)
     probes::SourceApi::refuse(links_.cupti, "cuptiGetDeviceId", result);
-  std::shared_ptr<const Counter::Metrics> metrics = metrics_[device].lock();
-  if (!metrics) metrics_[device] = metrics = std::make_shared<Counter::Metrics>(api_, device, bulletin_);
+  const Counter::Metrics& metrics = metrics_.try_emplace(device, api_, device, bulletin_).first->second;
   return std::make_unique<Counter>(metrics, context, bulletin_);
 }
 
@@ -90,6 +89,7 @@ void SourceProbe::open(CUcontext context) {
   if (!lock || finished_) return;
   try {
     watched_[context] = {make_instrument(context)};
+    start_is_due_ = true;
   } catch (const driver::Failure& failure) {
     return complain(failure);
   }
@@ -111,7 +111,7 @@ void SourceProbe::close(CUcontext context) {
 void SourceProbe::before(const probes::LaunchCall& launch) {
   has_launched_.store(true, std::memory_order_relaxed);
   if (!recording_) chooser_.pass_over();
-  if (!gated_) return;
+  if (!gated_) return start_freely();
   // A graph may hold any kernel, and none of its launches has a number.
   const bool wanted =
       recording_ && (launch.is_graph() ? !chooser_.is_numbered() : chooser_.choose(launch.kernel).has_value());
@@ -178,9 +178,35 @@ void SourceProbe::collect_freely(bool write) {
   if (write) log_.write();
 }
 
-// Samples have no times, so those on each side of a pause's edge must be read apart.
+void SourceProbe::start_freely() {
+  if (!recording_ || !start_is_due_) return;
+  const probes::GraphGate::Hold hold = graphs_.hold();
+  const Lock lock = hold ? acquire() : Lock();
+  if (!lock || !recording_) return;
+  for (CUcontext context : contexts()) {
+    with(context, [](Watched& watched) {
+      if (!std::exchange(watched.is_on, true)) watched.instrument->start();
+    });
+  }
+  start_is_due_ = false;
+}
+
+void SourceProbe::stop_freely() {
+  for (CUcontext context : contexts()) {
+    with(context, [&](Watched& watched) {
+      if (std::exchange(watched.is_on, false)) deputy_.run(context, [&] { watched.instrument->stop(log_); });
+    });
+  }
+  start_is_due_ = true;
+}
+
+// Samples have no times, and come late unless sampling stops. While a graph is being captured it is left running, and
+// what arrives during the pause is thrown away.
 void SourceProbe::set_recording(bool on) {
-  const Lock lock = gated_ || on == recording_ ? Lock() : acquire();
+  const bool changes = !gated_ && on != recording_;
+  const probes::GraphGate::Hold hold = changes && !on ? graphs_.hold() : nullptr;
+  const Lock lock = changes ? acquire() : Lock();
+  if (lock && hold) stop_freely();
   if (lock) collect_freely(true);
   recording_ = on;
 }

@@ -44,6 +44,8 @@ class SourceProbe {
   CUcontext context_of(const probes::LaunchCall& launch);
   void settle(CUcontext context);
   void complain(const driver::Failure& failure);
+  void start_freely();
+  void stop_freely();
   void collect_freely(bool write);
   void write_unless_paused() { gated_ || recording_ ? log_.write() : log_.discard(); }
   void tell_of_shortfall();
@@ -59,6 +61,7 @@ class SourceProbe {
   bool gated_;  ///< Sampling runs freely unless launches are picked by number.
   std::atomic<bool> recording_ = false;
   std::atomic<bool> has_launched_ = false;
+  std::atomic<bool> start_is_due_ = false;  ///< Free sampling starts at the next launch.
   std::atomic<bool> stuck_ = false;
 
   std::timed_mutex mutex_;  ///< Guards the rest. It is held throughout a launch that is measured alone.
@@ -68,7 +71,7 @@ class SourceProbe {
   CUcontext launch_context_ = nullptr;
   MeasurementLog log_;
   std::map<CUcontext, Watched> watched_;
-  std::map<std::uint32_t, std::weak_ptr<const Counter::Metrics>> metrics_;
+  std::map<std::uint32_t, Counter::Metrics> metrics_;
   bool finished_ = false;
   bool complained_ = false;
   unsigned rounds_ = 0;

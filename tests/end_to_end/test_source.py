@@ -337,6 +337,8 @@ def test_wrong_usage_and_a_recording_with_no_counts(bench):
         ["--source", "counts", "--kernel", "("],
         ["--capture-kernel", "add:0"],
         ["--capture-limit", "1G"],
+        ["--source", "counts", "--graphs", "whole"],
+        ["--source", "samples", "--serialize-kernels"],
     ):
         assert "hint: " in bench.cutape("record", *words, "true", status=2).stderr
     plain = ROOT / "examples/recordings"

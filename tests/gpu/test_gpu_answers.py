@@ -7,12 +7,11 @@ import pytest
 import nsys
 from support import workloads
 from support.bench import ROOT
-from support.gpu import needs, needs_gpu, needs_nsys, other_cuptis
-
-pytestmark = needs_gpu
+from support.gpu import needs, needs_nsys, other_cuptis
 
 
 @pytest.mark.parametrize("rule", workloads.RULES)
+@pytest.mark.alone
 def test_an_example_gets_its_advice_and_is_faster_and_gets_none_once_mended(bench, rule):
     program = bench.program(rule.replace("-", "_"))
     faulty, mended = bench.record(program), bench.record(program, "--mended")
@@ -24,6 +23,7 @@ def test_an_example_gets_its_advice_and_is_faster_and_gets_none_once_mended(benc
     assert mended.report["advice"] == []
 
 
+@pytest.mark.alone
 def test_identical_runs_pass_and_a_kernel_made_a_tenth_slower_fails(bench):
     runs = [bench.record("gpu_answers", "steps", 40, 100).folder for _ in range(11)]
     slower, longer = (bench.record("gpu_answers", "steps", *words).folder for words in [(40, 110), (100, 100)])
@@ -41,6 +41,7 @@ def test_occupancy_is_what_the_runtime_says(bench):
 
 
 @needs_nsys
+@pytest.mark.alone
 def test_kernel_totals_agree_with_nsys(bench):
     command = [bench.program("gpu_answers"), "steps", 300, 100]
     bench.run(*nsys.command(bench.folder), *command)
@@ -61,8 +62,9 @@ def test_known_arguments_come_back_exactly(bench, cupti):
     assert (recording.info["kernels"], recording.info["lost"], recording.info["notices"]) == (5, {}, [])
 
 
+@pytest.mark.alone
 def test_waits_and_faults_are_still_explained_with_args(bench):
-    workloads.waits(bench.record("gpu_graphs", "waits", options=["--args", "--detail", "overhead"]).trace)
+    workloads.waits(bench.record("gpu_graphs", "waits", options=["--args"]).trace)
     fault = bench.record("gpu_survival", "fault", options=["--args"], status=1).info["fault"]
     assert fault["suspects"][0]["name"] == "crash()"
 

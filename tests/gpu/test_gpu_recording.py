@@ -4,10 +4,8 @@ import sys
 import pytest
 
 from support.bench import ROOT
-from support.gpu import GPU_WORK, assert_counts_equal_nsys, needs, needs_gpu, needs_nsys, other_cuptis, toolkit_cupti
+from support.gpu import GPU_WORK, assert_counts_equal_nsys, needs, needs_nsys, other_cuptis, toolkit_cupti
 from support.trace import Trace
-
-pytestmark = needs_gpu
 
 
 def overlap(first, second):
@@ -15,6 +13,7 @@ def overlap(first, second):
 
 
 @needs_nsys
+@pytest.mark.alone
 def test_the_pipeline_has_the_counts_of_nsys_and_its_copies_overlap_its_kernels(bench):
     trace = assert_counts_equal_nsys(bench, bench.program("pipeline")).trace
     assert any(overlap(*pair) > 0 for pair in itertools.product(trace.slices("kernel"), trace.slices("gpu_memcpy")))
@@ -27,12 +26,14 @@ def test_a_pytorch_step_has_the_counts_of_nsys(bench):
     assert trace.names("gpu_user_annotation").count("forward") == 5
 
 
+@pytest.mark.alone
 def test_a_kernel_that_spins_for_10_ms_measures_so(bench):
     (kernel,) = bench.record("gpu_cases", "spin", 1).trace.slices("kernel")
     print(kernel["dur"])
     assert kernel["dur"] == pytest.approx(10_000, rel=0.01)
 
 
+@pytest.mark.alone
 def test_concurrent_kernels_stay_concurrent_unless_serialized(bench):
     assert overlap(*bench.record("gpu_cases", "spin", 2).trace.slices("kernel")) > 9000
     assert overlap(*bench.record("gpu_cases", "spin", 2, options=["--serialize-kernels"]).trace.slices("kernel")) <= 0
@@ -52,6 +53,7 @@ def test_the_plain_cupti_set_up_gives_the_same_ranges_and_kernels(bench, program
     assert contents(plain) == contents(bench.record(program))
 
 
+@pytest.mark.alone
 def test_kernels_survive_repeated_device_resets(bench):
     recording = bench.record("gpu_cases", "resets", 3)
     assert [kernel["dur"] for kernel in recording.trace.slices("kernel")] == pytest.approx([10_000] * 3, rel=0.01)
@@ -67,10 +69,18 @@ def test_a_driver_launch_a_failed_call_and_named_resources(bench):
     assert f"stream {kernel['stream']} (legacy) in primary" in trace.tracks()
 
 
-def test_by_default_cupti_handles_no_call_that_is_not_recorded(bench):
+@pytest.mark.parametrize("cupti", ["", *other_cuptis()[:1]])
+def test_cupti_handles_no_call_that_is_not_recorded_even_after_a_pause(bench, cupti):
     # It numbers each call that it handles, and handling the trivial ones would double what recording costs.
-    calls = bench.record("pipeline").trace.slices("cuda_runtime", "cuda_driver")
-    assert max(call["args"]["correlation"] for call in calls) == len(calls)
+    options = ["--profiler-api", *(["--cupti", cupti] if cupti else [])]
+    recording = bench.record("gpu_cases", "pauses", options=options)
+    launches = [
+        call["args"]["correlation"] for call in recording.trace.slices("cuda_runtime") if "Launch" in call["name"]
+    ]
+    print(launches)
+    assert (len(launches), recording.info["kernels"], recording.info["lost"]) == (30, 30, {})
+    assert launches[-1] - launches[-10] == launches[9] - launches[0] == 9
+    assert launches[10] - launches[9] < 10
 
 
 def test_api_none_keeps_the_gpu_work_alone(bench):
@@ -93,5 +103,6 @@ def test_other_versions_of_cupti_record_the_same(bench, cupti):
     assert info["devices"][0]["name"].startswith("NVIDIA")
 
 
+@pytest.mark.alone
 def test_doctor_finds_that_all_works(bench):
     assert "GPU work can be recorded here" in bench.cutape("doctor").stdout

@@ -6,11 +6,10 @@ import time
 import pytest
 
 from support.bench import ROOT
-from support.gpu import needs, needs_gpu
+from support.gpu import needs
 from support.replays import Replays, captures_of, edited_ptx, manifest_of, one_capture, verdict
 from support.sources import kernels_of
 
-pytestmark = needs_gpu
 FRAMEWORKS = ROOT / "tests/programs/frameworks.py"
 
 
@@ -65,6 +64,7 @@ def test_a_texture_is_named(bench):
     assert "it uses a texture" in recording.run.stderr
 
 
+@pytest.mark.alone
 def test_a_replay_can_be_counted(bench):
     (folder,) = assert_all_replay(bench, "transpose", kernels="naive")
     again = bench.record(bench.command, "replay", folder, options=["--source", "counts"])
@@ -93,6 +93,7 @@ def test_a_gigabyte_takes_seconds_and_little_memory(bench):
     assert verdict(bench, "out/captures/1") == ["identical"]
 
 
+@pytest.mark.alone
 def test_launches_that_do_not_match_cost_little(bench):
     def seconds(*options):
         return float(bench.record("gpu_kernels", "launches", options=["--export", "none", *options]).run.stdout)

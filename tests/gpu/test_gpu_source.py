@@ -1,4 +1,5 @@
 import csv
+import re
 import shutil
 import statistics
 import sys
@@ -8,10 +9,10 @@ import pytest
 
 from support import sources
 from support.bench import ROOT
-from support.gpu import needs, needs_gpu
+from support.gpu import needs
 from support.sources import kernels_of, line_of, line_with
 
-pytestmark = needs_gpu
+pytestmark = pytest.mark.alone
 PROGRAM = ROOT / "tests/programs/gpu_kernels.cu"
 FRAMEWORKS = ROOT / "tests/programs/frameworks.py"
 
@@ -89,7 +90,20 @@ def test_sampling_finds_the_hot_line_and_costs_little(bench):
     assert line_of(kernel, line_with("The hot line", PROGRAM))["samples"] > 0.8 * kernel["samples"]
     assert kernel["findings"][0]["text"].endswith("of samples wait on global memory")
     assert recording.info["kernels"] == 101
+    # Each multiprocessor is busy throughout, and gives a sample every 65,536 cycles.
+    device = next(line for line in recording.text if line.startswith("DEVICE"))
+    multiprocessors, megahertz = map(int, re.search(r"multiprocessors (\d+), clock (\d+) MHz", device).groups())
+    microseconds = recording.report["kernels"][0]["total_ns"] / 1000
+    print(kernel["samples"], multiprocessors * megahertz * microseconds / 2**16)
+    assert kernel["samples"] > 0.6 * multiprocessors * megahertz * microseconds / 2**16
     assert statistics.median(sampled) <= 1.1 * statistics.median(plain)
+
+
+def test_sampling_goes_on_after_a_reset_and_leaves_a_graph_unharmed(bench):
+    once = kernels_of(measured(bench, "samples", "gpu_kernels", "hot"))["chase"]["samples"]
+    twice = kernels_of(measured(bench, "samples", "gpu_kernels", "hot", "reset"))["chase"]["samples"]
+    assert twice == pytest.approx(2 * once, rel=0.1)
+    assert measured(bench, "samples", "gpu_kernels", "graph").info["kernels"] == 3
 
 
 @pytest.mark.parametrize(

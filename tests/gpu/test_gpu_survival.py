@@ -5,10 +5,9 @@ import time
 import pytest
 
 from support.frames import last_segments
-from support.gpu import needs, needs_gpu, other_cuptis, toolkit_cupti
+from support.gpu import needs, other_cuptis, toolkit_cupti
 from support.survival import Survival, assert_the_hang_is_all_there, kill_a_second_into_a_hang
 
-pytestmark = needs_gpu
 WORK = ("kernel", "gpu_memcpy", "gpu_memset")
 
 
@@ -19,6 +18,7 @@ class TestOnTheGpu(Survival):
 
 
 @pytest.mark.parametrize("cupti", other_cuptis())
+@pytest.mark.alone
 def test_a_hang_under_another_cupti_is_all_there_or_says_that_it_is_not(bench, cupti):
     program = bench.program("gpu_survival")
     recording, stderr = kill_a_second_into_a_hang(bench, program, "middle", "same-thread", options=["--cupti", cupti])
@@ -28,6 +28,7 @@ def test_a_hang_under_another_cupti_is_all_there_or_says_that_it_is_not(bench, c
 
 
 @pytest.mark.parametrize("cupti", ["", *other_cuptis()])
+@pytest.mark.alone
 def test_provisional_copies_memsets_and_graphs_have_their_true_times(bench, cupti):
     options = ["--cupti", cupti] if cupti else []
     running = bench.start(

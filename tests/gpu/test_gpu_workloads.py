@@ -5,15 +5,15 @@ import pytest
 
 from support import workloads
 from support.bench import ROOT, messages
-from support.gpu import assert_counts_equal_nsys, needs, needs_gpu, needs_nsys, other_cuptis
+from support.gpu import assert_counts_equal_nsys, needs, needs_nsys, other_cuptis
 from support.survival import Stepper
 
-pytestmark = needs_gpu
 FRAMEWORKS = ROOT / "tests/programs/frameworks.py"
 
 
 @needs_nsys
 @pytest.mark.parametrize("case", ["layers", "updated", "conditional", "dependent", "waits"])
+@pytest.mark.alone
 def test_graphs_and_waits(bench, case):
     options = ["--detail", "all"] if case == "waits" else []
     getattr(workloads, case)(assert_counts_equal_nsys(bench, bench.program("gpu_graphs"), case, options=options).trace)
@@ -25,7 +25,7 @@ def test_captured_ranges_under_another_cupti(bench, cupti):
 
 
 def test_device_memory(bench):
-    workloads.memory(bench.record("gpu_graphs", "memory", options=["--detail", "memory"]).trace)
+    workloads.memory(bench.record("gpu_graphs", "memory").trace)
 
 
 @pytest.mark.parametrize(("case", "launches"), [("layers", 3), ("updated", 4), ("conditional", 2)])
@@ -52,6 +52,7 @@ def test_detail_can_be_turned_on_for_a_while_whenever_a_graph_was_made(bench, cu
     assert len(trace.slices("gpu_graph")) == 2
 
 
+@pytest.mark.alone
 def test_a_whole_graph_that_hangs_is_pointed_at(bench):
     running = bench.start(
         bench.command, "record", "-o", "out", "--graphs", "whole", bench.program("gpu_graphs"), "hang"

@@ -1,6 +1,7 @@
 // Programs for a real GPU.
 
 #include <cuda.h>
+#include <cuda_profiler_api.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExtCuda.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
@@ -58,8 +59,27 @@ void driver_api(const Arguments& /*unused*/) {
   std::puts(cudaGetErrorName(cudaMalloc(&memory, std::size_t{1} << 50)));
 }
 
+/// Three stretches of recording, with trivial calls in and between them.
+void pauses(const Arguments& /*unused*/) {
+  const auto trivial_calls = [] {
+    for (int left = 20, device = 0; left > 0; --left) check(cudaGetDevice(&device));
+  };
+  spin<<<1, 1>>>(0);
+  for (int stretch = 0; stretch < 3; ++stretch) {
+    trivial_calls();
+    check(cudaProfilerStart());
+    for (int launch = 0; launch < 10; ++launch) {
+      spin<<<1, 1>>>(0);
+      trivial_calls();
+    }
+    check(cudaDeviceSynchronize());
+    check(cudaProfilerStop());
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_case({{"spin", spin_on_streams}, {"resets", resets}, {"driver-api", driver_api}}, argc, argv);
+  return run_case({{"spin", spin_on_streams}, {"resets", resets}, {"driver-api", driver_api}, {"pauses", pauses}}, argc,
+                  argv);
 }

@@ -68,7 +68,7 @@ void divergent_in_graph(const Arguments& /*unused*/) {
   for (int left = 3; left > 0; --left) check(cudaGraphLaunch(ready, cudaStreamPerThread));
 }
 
-void hot(const Arguments& /*unused*/) {
+void chase_links() {
   constexpr unsigned kLinks = 1 << 26;
   auto* links = allocate<unsigned>(kLinks);
   auto* ends = allocate<unsigned>(256);
@@ -76,6 +76,13 @@ void hot(const Arguments& /*unused*/) {
   print_time([&] {
     for (int left = 50; left > 0; --left) chase<<<1024, 256>>>(links, ends, 1000);
   });
+}
+
+void hot(const Arguments& arguments) {
+  for (std::size_t resets = 0; resets <= arguments.size(); ++resets) {
+    if (resets > 0) check(cudaDeviceReset());
+    chase_links();
+  }
 }
 
 void variables(const Arguments& /*unused*/) {

@@ -35,15 +35,26 @@ TEST_CASE("a misspelt variable or value is named, and has no effect") {
   CHECK(read.output == "cutape-out");
 }
 
-TEST_CASE("no detail is recorded but what is listed") {
+TEST_CASE("the detail that is listed replaces the default") {
   const auto flags = [](const char* variable) {
     const settings::Detail detail = read_variables({variable}).settings.detail;
     return std::array{detail.waits, detail.memory, detail.overhead};
   };
-  CHECK(flags("CUTAPE_DETAIL=") == std::array{false, false, false});
+  CHECK(flags("CUTAPE_DETAIL=") == std::array{false, true, true});
+  CHECK(flags("CUTAPE_DETAIL=none") == std::array{false, false, false});
   CHECK(flags("CUTAPE_DETAIL=overhead,waits") == std::array{true, false, true});
   CHECK(flags("CUTAPE_DETAIL=all") == std::array{true, true, true});
-  CHECK(flags("CUTAPE_DETAIL=waits,") == std::array{false, false, false});
+  CHECK(flags("CUTAPE_DETAIL=waits,") == std::array{false, true, true});
+}
+
+TEST_CASE("a variable that --source rules out is named and ignored") {
+  const auto [counting, problems] = read_variables({"CUTAPE_GRAPHS=whole", "CUTAPE_SOURCE=counts"});
+  CHECK(counting.graphs == settings::Graphs::kNodes);
+  REQUIRE(problems.size() == 1);
+  CHECK(problems[0].line() ==
+        "CUTAPE_GRAPHS cannot be whole while instructions are counted, and is ignored; leave it out");
+  CHECK_FALSE(read_variables({"CUTAPE_SERIALIZE_KERNELS=1", "CUTAPE_SOURCE=samples"}).settings.serialize_kernels);
+  CHECK(read_variables({"CUTAPE_GRAPHS=whole", "CUTAPE_SOURCE=samples"}).problems.empty());
 }
 
 TEST_CASE("launches are numbered after a last single colon") {

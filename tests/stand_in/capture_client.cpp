@@ -101,7 +101,7 @@ void start() {
   cupti.enable_callback(1, subscriber, CUPTI_CB_DOMAIN_NVTX, CUPTI_CBID_NVTX_nvtxRangeStartA);
   capture.runtime_calls = call_names(CUPTI_CB_DOMAIN_RUNTIME_API);
   capture.driver_calls = call_names(CUPTI_CB_DOMAIN_DRIVER_API);
-  if (!switch_activity(cupti, CallTable(cupti), settings, Switch::kOnAtStart) || std::atexit(save) != 0) std::abort();
+  if (!switch_activity(cupti, CallTable(cupti), settings, true) || std::atexit(save) != 0) std::abort();
 }
 
 }  // namespace

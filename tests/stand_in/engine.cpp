@@ -76,10 +76,16 @@ void Engine::enable(CUpti_ActivityKind kind, bool on) {
   std::erase_if(calls_, [&](const auto& call) { return call.first.first == kind; });
 }
 
+bool Engine::patches_kernels() {
+  const std::scoped_lock lock(mutex_);
+  return kinds_.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
 void Engine::enable_call(CUpti_ActivityKind kind, CUpti_CallbackId id, bool on) {
   const std::scoped_lock lock(mutex_);
-  // Once CUDA has started, a call cannot be turned on by itself.
-  calls_[{kind, id}] = on && (correlation_ == 0 || kinds_.contains(kind));
+  // A context takes single calls only if one was on when it was made.
+  if (on && correlation_ == 0) kinds_by_call_.insert(kind);
+  calls_[{kind, id}] = on;
 }
 
 void Engine::call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
@@ -90,9 +96,12 @@ void Engine::call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const v
 }
 
 bool Engine::is_enabled(const CUpti_Activity& record) const {
+  if (record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kinds_.contains(CUPTI_ACTIVITY_KIND_KERNEL)) return true;
   const bool is_call = record.kind == CUPTI_ACTIVITY_KIND_RUNTIME || record.kind == CUPTI_ACTIVITY_KIND_DRIVER;
+  const bool in_context = is_call && layout::as<layout::Call>(record).cbid != CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount;
   const auto chosen = is_call ? calls_.find({record.kind, layout::as<layout::Call>(record).cbid}) : calls_.end();
-  return chosen != calls_.end() ? chosen->second : kinds_.contains(record.kind);
+  if (chosen == calls_.end()) return kinds_.contains(record.kind);
+  return chosen->second && (kinds_.contains(record.kind) || kinds_by_call_.contains(record.kind) || !in_context);
 }
 
 std::uint8_t* Engine::append(const std::vector<std::uint8_t>& record) {

@@ -33,6 +33,7 @@ class Engine {
   void register_buffers(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete);
   void enable_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id);
   void enable(CUpti_ActivityKind kind, bool on);
+  bool patches_kernels();
   void enable_call(CUpti_ActivityKind kind, CUpti_CallbackId id, bool on);
   void flush(bool forced);
   std::size_t take_dropped();
@@ -93,6 +94,7 @@ class Engine {
   CUpti_BuffersCallbackCompleteFunc complete_ = nullptr;
   std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> callbacks_;
   std::set<CUpti_ActivityKind> kinds_;
+  std::set<CUpti_ActivityKind> kinds_by_call_;
   std::map<std::pair<CUpti_ActivityKind, CUpti_CallbackId>, bool> calls_;
   std::map<pid_t, Thread> threads_;
   std::list<Launch> timed_;  ///< The latest, whose slots a client may still read.

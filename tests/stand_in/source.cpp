@@ -22,6 +22,8 @@
 #include <utility>
 #include <vector>
 
+#include "tests/stand_in/engine.h"
+
 namespace {
 
 struct Reading {
@@ -100,7 +102,6 @@ CUptiResult cuptiGetDeviceId(CUcontext, uint32_t* device) {
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params*) { return refusal(); }
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params*) { return CUPTI_SUCCESS; }
 CUptiResult cuptiSassMetricsSetConfig(CUpti_SassMetricsSetConfig_Params*) { return turn(meter.configured, true); }
-CUptiResult cuptiSassMetricsUnsetConfig(CUpti_SassMetricsUnsetConfig_Params*) { return turn(meter.configured, false); }
 CUptiResult cuptiSassMetricsEnable(CUpti_SassMetricsEnable_Params*) {
   return meter.configured ? turn(meter.on, true) : CUPTI_ERROR_INVALID_OPERATION;
 }
@@ -177,6 +178,7 @@ CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams*) {
 void standInMeasure(const char* cubin, std::size_t size, const char* function) {
   const char* path = std::getenv("STAND_IN_MEASUREMENTS");
   if (path == nullptr || !meter.on) return;
+  if (meter.configured && cutape::stand_in::Engine::get().patches_kernels()) return;  // As with the real one.
   meter.busy = true;
   CUpti_GetCubinCrcParams asked{CUpti_GetCubinCrcParamsSize, size, cubin, 0};
   cuptiGetCubinCrc(&asked);

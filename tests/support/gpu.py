@@ -22,7 +22,6 @@ def have_gpu():
     )
 
 
-needs_gpu = pytest.mark.skipif(not have_gpu(), reason="there is no GPU")
 needs_nsys = pytest.mark.skipif(not nsys.find(), reason="nsys is not installed")
 
 

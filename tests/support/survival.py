@@ -83,6 +83,7 @@ class Survival:
     # Nothing is lost.
 
     @pytest.mark.parametrize(("place", "thread"), [*itertools.product(["middle", "first"], ["same-thread", "other"])])
+    @pytest.mark.alone
     def test_a_killed_hang_keeps_all_that_ended_and_points_at_the_hung_launch(self, bench, place, thread):
         recording, stderr = kill_a_second_into_a_hang(bench, bench.program(self.program), place, thread)
         print(stderr)
@@ -95,6 +96,7 @@ class Survival:
             assert f'kernel "{self.hung_kernel}" on stream' in output
         assert recording.trace.names("cutape") == ["INCOMPLETE: killed by SIGKILL"]
 
+    @pytest.mark.alone
     def test_a_long_kernel_can_be_examined_as_it_runs_and_keeps_its_true_time(self, bench):
         running = bench.start(bench.command, "record", "-o", "out", bench.program(self.program), "long-kernel", 5)
         running.stdout.readline()
@@ -239,6 +241,7 @@ class Survival:
         assert "args" not in recording.trace.one("whole run")
         assert (recording.info["lost"], recording.info["complete"]) == ({}, True)
 
+    @pytest.mark.alone
     def test_start_at_range_and_duration(self, bench):
         stepper = self.stepper(bench, "--start-at-range", "step 2", "--duration", "600ms")
         stepper.do("step 1", "step 2", "step 3", "sleep 1000", "step 4", "step 2")
