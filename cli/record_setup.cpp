@@ -60,8 +60,8 @@ Result<settings::Settings> read_settings(const RecordArguments& arguments) {
       return Error{fmt::format("--{} cannot be {}", option.flag, in_quotes(given->second)), applied.error().message};
     }
   }
-  if (const std::optional<settings::Conflict> conflict = settle_conflict(reading.settings))
-    return Error{fmt::format("--{} {}", conflict->option.flag, conflict->error.message), conflict->error.hint};
+  if (reading.settings.has_whole_graphs_and_source())
+    return Error{"--graphs cannot be whole with --source", "leave it out"};
   if (reading.settings.kernel && reading.settings.source == settings::Source::kNone)
     return Error{"--kernel only limits --source", "add --source counts or --source samples"};
   if (arguments.options.contains("capture-limit") && !reading.settings.capture_kernel)

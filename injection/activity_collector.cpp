@@ -42,7 +42,8 @@ ActivityCollector::ActivityCollector(Links links, Cupti cupti)
                   : nullptr),
       callbacks_(
           {cupti_, outlet_, intake_, links_.settings.graphs == settings::Graphs::kWhole ? &graph_spans_ : nullptr,
-           probes_.get(), links_.settings.detail.memory, [this](bool start) { handle_profiler_call(start); }},
+           probes_.get(), links_.settings.detail.memory, always_times_kernels(links_.settings),
+           [this](bool start) { handle_profiler_call(start); }},
           calls_),
       setup_{cupti_.version, intake_.reads_withheld_buffers(), false,
              links_.settings.graphs == settings::Graphs::kWhole} {
@@ -71,6 +72,7 @@ Result<> ActivityCollector::apply_pause() {
   const bool wanted = wanted_paused_;
   graph_spans_.want(setup_.whole_graphs && !wanted && !wanted_graph_nodes_);
   if (std::exchange(paused_, wanted) == wanted) return Done{};
+  intake_.paused_launches().set_paused(wanted);
   callbacks_.follow_every_call(!wanted);
   if (probes_) probes_->set_recording(!wanted);
   return switch_activity(cupti_, calls_, links_.settings, !wanted);
@@ -94,7 +96,15 @@ void ActivityCollector::apply_pause_or_tell() {
 
 void ActivityCollector::round() try {
   const Flush flush = flush_due_.exchange(Flush::kRegular);
-  if (flush == Flush::kRegular && !exiting_) {
+  if (flush == Flush::kRegular && exiting_) return;
+  if (!probes_) return flush_now(flush);
+  probes_->between_patches(flush != Flush::kRegular, [&] { flush_now(flush); });
+} catch (const std::exception&) {
+  outlet_.count_loss(tape::LossCause::kOutOfMemory, 1);
+}
+
+void ActivityCollector::flush_now(Flush flush) {
+  if (flush == Flush::kRegular) {
     apply_pause_or_tell();
     intake_.flush();
   }
@@ -108,8 +118,6 @@ void ActivityCollector::round() try {
           {"GPU work is missing: another profiler in this process took CUPTI over", "run without it"});
     }
   }
-} catch (const std::exception&) {
-  outlet_.count_loss(tape::LossCause::kOutOfMemory, 1);
 }
 
 bool ActivityCollector::make_call_of_our_own() {

@@ -26,9 +26,10 @@ bool chooses_calls(const Cupti& cupti, const settings::Settings& settings) {
 std::vector<CUpti_ActivityKind> kinds_for(const Cupti& cupti, const settings::Settings& settings) {
   // CONCURRENT_KERNEL times a kernel by patching it, and then every count of its instructions is 0.
   const bool serial = settings.serialize_kernels || settings.source == settings::Source::kCounts;
-  std::vector<CUpti_ActivityKind> kinds = {serial ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-                                           CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+  std::vector<CUpti_ActivityKind> kinds = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                            CUPTI_ACTIVITY_KIND_MEMSET};
+  if (!always_times_kernels(settings))
+    kinds.insert(kinds.begin(), serial ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   if (records_whole_apis(cupti, settings))
     kinds.insert(kinds.end(), {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER});
   return kinds;
@@ -86,6 +87,8 @@ Result<CUpti_SubscriberHandle> attach(const Cupti& cupti, const settings::Settin
     if (result == CUPTI_SUCCESS) result = cupti.enable(kind);
   }
   if (result == CUPTI_SUCCESS && settings.detail.memory) result = cupti.enable(CUPTI_ACTIVITY_KIND_MEMORY2);
+  if (result == CUPTI_SUCCESS && always_times_kernels(settings))
+    result = cupti.enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   if (result == CUPTI_SUCCESS && chooses_calls(cupti, settings)) allow_calls_to_start_later(cupti);
   if (result == CUPTI_SUCCESS) return subscriber;
   cupti.unsubscribe(subscriber);

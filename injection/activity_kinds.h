@@ -9,6 +9,11 @@ namespace cutape::injection {
 /// Whether CUPTI is to give a record of every call, because that was asked for or because it is too old to choose.
 bool records_whole_apis(const Cupti& cupti, const settings::Settings& settings);
 
+/// Whether the records of kernels stay on during a pause. `PausedLaunches` says why.
+inline bool always_times_kernels(const settings::Settings& settings) {
+  return settings.source == settings::Source::kSamples && !settings.serialize_kernels;
+}
+
 /// Subscribes, which keeps other clients from taking the buffers in silence, and says where buffers come from and go.
 /// They must be given zeroed. Turns on the records that cost nothing, and that a pause must not miss: devices,
 /// contexts, NVTX that comes through CUPTI, and allocations.

@@ -24,6 +24,7 @@ class BufferIntake {
   MarkerRecords& markers() { return converter_.markers(); }
   GraphLabels& labels() { return converter_.labels(); }
   DeviceMemory& memory() { return converter_.memory(); }
+  PausedLaunches& paused_launches() { return converter_.paused_launches(); }
   /// Null without `--args`.
   arguments::CallLog* call_log() { return call_log_ ? &*call_log_ : nullptr; }
   void drain_call_log();

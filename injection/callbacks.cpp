@@ -49,6 +49,8 @@ void Callbacks::follow_every_call(bool on) {
   for (CUpti_CallbackId id = 1; id < calls_.functions(tape::Api::kRuntime).size(); ++id)
     links_.cupti.enable_callback(on ? 1 : 0, subscriber_, CUPTI_CB_DOMAIN_RUNTIME_API, id);
   for (CUpti_CallbackId id = 1; id < roles_.size(); ++id) {
+    // The runtime makes this call before each launch, for a profiler's sake. It would be half of all that are shown.
+    if (calls_.function(tape::Api::kDriver, id).name == "cuKernelGetName") continue;
     if (!is_always_needed(id)) links_.cupti.enable_callback(on ? 1 : 0, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
 }
@@ -65,6 +67,9 @@ void Callbacks::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_Call
   if (OwnCalls::are_being_made()) return;
   log_call(api, id, call);
   if (api != tape::Api::kDriver || id >= roles_.size()) return;
+  if (links_.always_times_kernels && call.callbackSite == CUPTI_API_ENTER &&
+      calls_.function(api, id).purpose == tape::Purpose::kLaunch)
+    links_.intake.paused_launches().note_launch(call.correlationId);
   if (roles_[id] != Role::kNone) handle_driver_call(roles_[id], call);
   if (links_.probes != nullptr) links_.probes->handle_call(id, call);
 }

@@ -19,6 +19,7 @@ class Callbacks {
     GraphSpans* graph_spans;   ///< Null unless whole graphs are recorded.
     probes::Dispatch* probes;  ///< Null unless the settings look into kernels.
     bool counts_memory;
+    bool always_times_kernels;
     /// Told of `cudaProfilerStart` (true) and `cudaProfilerStop`.
     std::function<void(bool start)> on_profiler_call;
   };

@@ -61,6 +61,7 @@ tape::Event RecordConverter::event_of(const Record& record, const tape::Work& wo
 
 bool RecordConverter::convert_work(const CUpti_Activity& record, std::optional<tape::TimeSpan> provisional) {
   const auto convert_one = [&](const auto& work) {
+    if (paused_launches_.contains(work.correlationId)) return true;
     if (!provisional && (work.start == 0 || work.end == 0)) {
       outlet_.count_loss(tape::LossCause::kNoTimes, 1);
       return true;

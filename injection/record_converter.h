@@ -12,6 +12,7 @@
 #include "injection/fault_watch.h"
 #include "injection/graph_labels.h"
 #include "injection/marker_records.h"
+#include "injection/paused_launches.h"
 #include "injection/record_layouts.h"
 #include "nvtx/outlet.h"
 
@@ -46,6 +47,7 @@ class RecordConverter {
   MarkerRecords& markers() { return markers_; }
   GraphLabels& labels() { return labels_; }
   DeviceMemory& memory() { return memory_; }
+  PausedLaunches& paused_launches() { return paused_launches_; }
   const FaultWatch& faults() const { return faults_; }
 
  private:
@@ -73,6 +75,7 @@ class RecordConverter {
   FaultWatch faults_;
   GraphLabels labels_;
   DeviceMemory memory_;
+  PausedLaunches paused_launches_;
   /// By correlation, modulo their number. CUPTI gives a call's target just before the call.
   std::array<std::pair<std::uint32_t, tape::Target>, 1024> targets_{};
   std::vector<GraphLabels::Label> labels_in_use_;

@@ -47,7 +47,7 @@ void OldAddresses::fill(const driver::Driver& driver, CUdevice device) {
   for (const Range& range : cover(regions_, kAlignment)) {
     if (std::erase(held_, range) > 0) ::munmap(as_pointer(range.start), range.end - range.start);
     CUdeviceptr given = 0;
-    driver.reserve(&given, range.end - range.start, kAlignment, range.start, 0).require();
+    driver.reserve(&given, range.end - range.start, 0, range.start, 0).require();
     if (given != range.start) {
       throw driver::Failure({fmt::format("the captured address {:#x} is in use in this process", range.start),
                              "run it again, since each process lays its memory out anew"});

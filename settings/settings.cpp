@@ -200,17 +200,6 @@ std::string Option::variable() const {
 
 std::span<const Option> options() { return kOptions; }
 
-std::optional<Conflict> settle_conflict(Settings& settings) {
-  const auto option = [](std::string_view flag) -> const Option& {
-    return *std::ranges::find(kOptions, flag, &Option::flag);
-  };
-  if (settings.source == Source::kCounts && std::exchange(settings.graphs, Graphs::kNodes) == Graphs::kWhole)
-    return Conflict{option("graphs"), {"cannot be whole while instructions are counted", "leave it out"}};
-  if (settings.source == Source::kSamples && std::exchange(settings.serialize_kernels, false))
-    return Conflict{option("serialize-kernels"), {"cannot be used while kernels are sampled", "leave it out"}};
-  return std::nullopt;
-}
-
 Reading read_environment(const char* const* environment) {
   Reading reading;
   for (; environment != nullptr && *environment != nullptr; ++environment) {
@@ -227,9 +216,9 @@ Reading read_environment(const char* const* environment) {
           {std::string(name), {fmt::format("{} cannot be {}", name, in_quotes(value)), applied.error().message}});
     }
   }
-  if (const std::optional<Conflict> conflict = settle_conflict(reading.settings)) {
-    const std::string name = conflict->option.variable();
-    reading.problems.push_back({name, {fmt::format("{} {}", name, conflict->error.message), conflict->error.hint}});
+  if (reading.settings.has_whole_graphs_and_source()) {
+    reading.settings.graphs = Graphs::kNodes;
+    reading.problems.push_back({"CUTAPE_GRAPHS", {"CUTAPE_GRAPHS cannot be whole with CUTAPE_SOURCE", "unset it"}});
   }
   return reading;
 }

@@ -62,6 +62,8 @@ struct Settings {
   /// The calls of which CUPTI is to make records. With `args` its callbacks give them instead.
   ApiDetail api_records() const { return args ? ApiDetail::kNone : api; }
   bool looks_into_kernels() const { return source != Source::kNone || capture_kernel || !dump_cubins.empty(); }
+  /// CUPTI cannot do both.
+  bool has_whole_graphs_and_source() const { return graphs == Graphs::kWhole && source != Source::kNone; }
   bool starts_paused() const { return paused || delay || !start_at_range.empty() || profiler_api; }
 };
 
@@ -86,13 +88,6 @@ struct Problem {
 
   std::string line() const { return error.message + ", and is ignored; " + error.hint; }
 };
-
-/// CUPTI cannot do all things at once. This turns off an option that `--source` rules out, and names it and the cause.
-struct Conflict {
-  const Option& option;
-  Error error;
-};
-std::optional<Conflict> settle_conflict(Settings& settings);
 
 struct Reading {
   Settings settings;

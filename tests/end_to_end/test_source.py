@@ -242,6 +242,7 @@ def test_samples_from_a_pause_are_neither_kept_nor_counted_as_dropped(bench):
     steps = ("walk", "wait", "start", "add", "wait", "stop", "walk")
     recording = record(bench, "samples", readings, *steps, options=["--profiler-api"])
     assert (totals(recording, "samples"), recording.info["lost"]) == ({"add": 1}, {})
+    assert (recording.info["kernels"], recording.info["notices"]) == (1, [])
 
 
 def test_counts_and_samples_of_one_kernel_are_both_shown(bench):
@@ -338,7 +339,6 @@ def test_wrong_usage_and_a_recording_with_no_counts(bench):
         ["--capture-kernel", "add:0"],
         ["--capture-limit", "1G"],
         ["--source", "counts", "--graphs", "whole"],
-        ["--source", "samples", "--serialize-kernels"],
     ):
         assert "hint: " in bench.cutape("record", *words, "true", status=2).stderr
     plain = ROOT / "examples/recordings"

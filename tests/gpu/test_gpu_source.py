@@ -1,4 +1,5 @@
 import csv
+import json
 import re
 import shutil
 import statistics
@@ -17,11 +18,11 @@ PROGRAM = ROOT / "tests/programs/gpu_kernels.cu"
 FRAMEWORKS = ROOT / "tests/programs/frameworks.py"
 
 
-def measured(bench, mode, *command, options=()):
-    recording = bench.record(*command, options=["--source", mode, *options])
+def measured(bench, mode, *command, options=(), may_lose=("samples_dropped",), **run_options):
+    recording = bench.record(*command, options=["--source", mode, *options], **run_options)
     print(recording.run.stderr)
     assert recording.info["notices"] == []
-    assert set(recording.info["lost"]) <= {"samples_dropped"}
+    assert set(recording.info["lost"]) <= set(may_lose)
     return recording
 
 
@@ -34,7 +35,8 @@ def test_the_transposes(bench):
 
 @pytest.mark.parametrize(("case", "runs"), [("divergent", 1), ("divergent reset reset", 3), ("graph", 3)])
 def test_a_divergent_branch_alone_across_resets_and_in_a_graph(bench, case, runs):
-    kernel = kernels_of(measured(bench, "counts", "gpu_kernels", *case.split()))["diverge"]
+    may_lose = ["no_times"] if case == "graph" else []  # CUPTI does not time a graph's kernels while it counts them.
+    kernel = kernels_of(measured(bench, "counts", "gpu_kernels", *case.split(), may_lose=may_lose))["diverge"]
     for text, threads in (("A quarter of the threads", 8), ("The rest", 24)):
         stores = [
             each for each in kernel["instructions"] if each["line"] == line_with(text, PROGRAM) and each["sectors"]
@@ -99,21 +101,38 @@ def test_sampling_finds_the_hot_line_and_costs_little(bench):
     assert statistics.median(sampled) <= 1.1 * statistics.median(plain)
 
 
-def test_sampling_goes_on_after_a_reset_and_leaves_a_graph_unharmed(bench):
-    once = kernels_of(measured(bench, "samples", "gpu_kernels", "hot"))["chase"]["samples"]
-    twice = kernels_of(measured(bench, "samples", "gpu_kernels", "hot", "reset"))["chase"]["samples"]
-    assert twice == pytest.approx(2 * once, rel=0.1)
+def test_samples_outlast_a_reset_a_pause_and_a_kill(bench):
+    def sampled(*case, **options):
+        recording = measured(bench, "samples", "gpu_kernels", *case, **options)
+        return kernels_of(recording)["chase"]["samples"], recording.info["kernels"]
+
+    once, kernels = sampled("hot")
+    assert sampled("hot", "reset") == (pytest.approx(2 * once, rel=0.1), 2 * kernels)
+    assert sampled("hot-between-pauses", options=["--profiler-api"]) == (pytest.approx(once, rel=0.1), kernels)
+    assert sampled("hot-and-killed", status=None) == (pytest.approx(once, rel=0.1), kernels)
+
+
+def test_sampling_leaves_a_graph_unharmed(bench):
     assert measured(bench, "samples", "gpu_kernels", "graph").info["kernels"] == 3
 
 
-@pytest.mark.parametrize(
-    ("steps", "status"), [("start add wait stop walk wait", 0), ("start add wait sleep sleep kill", None)]
-)
-def test_samples_up_to_a_pause_or_a_kill_are_kept(bench, steps, status):
-    steps = steps.replace("add", "add " * 2000).replace("walk", "walk " * 2000).split()
-    options = ["--source", "samples", "--profiler-api"]
-    recording = bench.record("driver_cases", "steps", bench.code(), *steps, options=options, status=status)
-    assert list(kernels_of(recording)) == ["add"]
+def test_counting_starts_and_stops_with_the_recording(bench):
+    recording = measured(bench, "counts", "gpu_cases", "pauses", options=["--profiler-api"])
+    assert (kernels_of(recording)["spin"]["instructions"][0]["executed"], recording.info["kernels"]) == (30, 30)
+
+
+def test_threads_that_launch_while_kernels_are_being_patched_do_not_hang(bench):
+    recording = measured(bench, "counts", "gpu_kernels", "many", timeout=60)
+    assert [kernel["instructions"][0]["executed"] for kernel in kernels_of(recording).values()] == [600] * 48
+    assert recording.info["kernels"] == 600 * 48
+
+
+@needs("torch")
+def test_a_training_step_is_counted_whole_and_its_results_are_unchanged(bench):
+    recording = measured(bench, "counts", sys.executable, FRAMEWORKS, "eager", timeout=60)
+    assert recording.run.stdout == bench.run(sys.executable, FRAMEWORKS, "eager").stdout
+    counted = json.loads(bench.cutape("source", recording.folder, "--format", "json").stdout)["kernels"]
+    assert {kernel["name"] for kernel in counted} == {kernel["name"] for kernel in recording.report["kernels"]}
 
 
 @needs("triton")

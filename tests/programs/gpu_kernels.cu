@@ -1,7 +1,12 @@
 // Kernels to look into on a real GPU, by way of the runtime.
 
+#include <cuda_profiler_api.h>
+
 #include <array>
 #include <chrono>
+#include <csignal>
+#include <thread>
+#include <utility>
 
 #include "examples/cuda_check.h"
 #include "tests/programs/cases.h"
@@ -28,6 +33,11 @@ __global__ void shuffle(unsigned* links) {
 }
 
 __global__ void fetch(cudaTextureObject_t texture, float* value) { *value = tex1Dfetch<float>(texture, 0); }
+
+template <int Number>
+__global__ void numbered(int* value) {
+  *value = Number;
+}
 
 namespace {
 
@@ -85,6 +95,35 @@ void hot(const Arguments& arguments) {
   }
 }
 
+void hot_between_pauses(const Arguments& /*unused*/) {
+  chase_links();
+  check(cudaProfilerStart());
+  chase_links();
+  check(cudaProfilerStop());
+  chase_links();
+}
+
+void hot_and_killed(const Arguments& /*unused*/) {
+  chase_links();
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  std::raise(SIGKILL);
+}
+
+template <int... Numbers>
+void launch_each_often(int* value, std::integer_sequence<int, Numbers...> /*unused*/) {
+  for (const auto kernel : {numbered<Numbers>...}) {
+    for (int left = 300; left > 0; --left) kernel<<<1, 1, 0, cudaStreamPerThread>>>(value);
+  }
+}
+
+/// Two threads keep coming to kernels that have not run before.
+void many(const Arguments& /*unused*/) {
+  const auto work = [value = allocate<int>(1)] { launch_each_often(value, std::make_integer_sequence<int, 48>()); };
+  std::thread other(work);
+  work();
+  other.join();
+}
+
 void variables(const Arguments& /*unused*/) {
   const float three = 3;
   const int forty = 40;
@@ -129,6 +168,9 @@ int main(int argc, char** argv) {
   const int status = run_case({{"divergent", divergent},
                                {"graph", divergent_in_graph},
                                {"hot", hot},
+                               {"hot-between-pauses", hot_between_pauses},
+                               {"hot-and-killed", hot_and_killed},
+                               {"many", many},
                                {"variables", variables},
                                {"gigabyte", gigabyte},
                                {"pooled", pooled},

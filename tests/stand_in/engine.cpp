@@ -91,6 +91,10 @@ void Engine::enable_call(CUpti_ActivityKind kind, CUpti_CallbackId id, bool on) 
 void Engine::call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   std::unique_lock lock(mutex_);
   if (!callbacks_.contains({domain, id})) return;
+  // So that a launch's kernel has the number that its callback had.
+  if (const auto* call = static_cast<const CUpti_CallbackData*>(data);
+      domain == CUPTI_CB_DOMAIN_DRIVER_API && call->correlationId > correlation_)
+    correlation_ = call->correlationId - 1;
   lock.unlock();
   callback_(nullptr, domain, id, data);
 }

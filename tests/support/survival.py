@@ -208,7 +208,7 @@ class Survival:
 
     def test_a_full_disk(self, bench):
         command = ["prlimit", "--fsize=20000", bench.program(self.program), "count", 3000, 200, 0]
-        done = bench.run(*command, env=bench.injected())
+        done = bench.run(*command, env=bench.injected() | {"CUTAPE_DETAIL": "none"})
         assert done.stdout == "counting\ncounted\n"
         assert any("File too large" in line for line in messages(done))
         info = bench.recording().info
