@@ -8,6 +8,7 @@
 #include "capture/config_writer.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/fresh_start.h"
 #include "cli/replay_screen.h"
 #include "replay/old_addresses.h"
 #include "replay/stage.h"
@@ -167,12 +168,15 @@ CUdevice use_device(const driver::Driver& driver, unsigned number) {
 
 int replay_on_gpu(replay::Subject& subject, const ReplayArguments& arguments, const ReplayOptions& options) {
   const capture::Capture& capture = subject.capture();
-  for (const std::string& caveat : capture.caveats) tell("the replay may differ: " + without_controls(caveat));
-  replay::OldAddresses addresses(capture.regions);
   const Result<driver::Driver> driver = driver::Driver::start();
   if (!driver) return fail({driver.error().message, driver.error().hint + "; --check needs no GPU"});
   const CUdevice device = use_device(*driver, options.device);
-  addresses.fill(*driver, device);
+  if (const std::optional<std::uint64_t> in_use = replay::take_old_addresses(*driver, device, capture.regions)) {
+    start_afresh();
+    return fail({fmt::format("the driver will not give out the captured address {:#x}", *in_use),
+                 "capture the launch again, on this machine"});
+  }
+  for (const std::string& caveat : capture.caveats) tell("the replay may differ: " + without_controls(caveat));
   const replay::Kernel kernel(*driver, capture);
   if (kernel.is_compiled_from_ptx() && !capture.cubin.empty())
     tell("the cubin does not suit this GPU, so the PTX was compiled");

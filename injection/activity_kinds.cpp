@@ -23,13 +23,16 @@ bool chooses_calls(const Cupti& cupti, const settings::Settings& settings) {
          cupti.enable_driver_call != nullptr;
 }
 
-std::vector<CUpti_ActivityKind> kinds_for(const Cupti& cupti, const settings::Settings& settings) {
+CUpti_ActivityKind kernel_kind(const settings::Settings& settings) {
   // CONCURRENT_KERNEL times a kernel by patching it, and then every count of its instructions is 0.
   const bool serial = settings.serialize_kernels || settings.source == settings::Source::kCounts;
+  return serial ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+}
+
+std::vector<CUpti_ActivityKind> kinds_for(const Cupti& cupti, const settings::Settings& settings) {
   std::vector<CUpti_ActivityKind> kinds = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
                                            CUPTI_ACTIVITY_KIND_MEMSET};
-  if (!always_times_kernels(settings))
-    kinds.insert(kinds.begin(), serial ? CUPTI_ACTIVITY_KIND_KERNEL : CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  if (!always_times_kernels(settings)) kinds.insert(kinds.begin(), kernel_kind(settings));
   if (records_whole_apis(cupti, settings))
     kinds.insert(kinds.end(), {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER});
   return kinds;
@@ -78,7 +81,9 @@ Result<CUpti_SubscriberHandle> attach(const Cupti& cupti, const settings::Settin
   std::size_t size = sizeof yes;
   cupti.set_attribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, &size, &yes);
   // A GPU's memory cannot be read after a fault, so the times that are to outlast one must be written to the host's.
-  if (settings.pinpoint_faults) cupti.set_attribute(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, &size, &yes);
+  // And to fetch them from the GPU while a kernel that is being counted is launched makes CUPTI deadlock.
+  if (settings.pinpoint_faults || settings.source == settings::Source::kCounts)
+    cupti.set_attribute(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, &size, &yes);
   result = cupti.set_thread_id_type(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
   if (result == CUPTI_SUCCESS) result = cupti.register_callbacks(on_request, on_complete);
   for (const CUpti_ActivityKind kind :
@@ -87,8 +92,7 @@ Result<CUpti_SubscriberHandle> attach(const Cupti& cupti, const settings::Settin
     if (result == CUPTI_SUCCESS) result = cupti.enable(kind);
   }
   if (result == CUPTI_SUCCESS && settings.detail.memory) result = cupti.enable(CUPTI_ACTIVITY_KIND_MEMORY2);
-  if (result == CUPTI_SUCCESS && always_times_kernels(settings))
-    result = cupti.enable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  if (result == CUPTI_SUCCESS && always_times_kernels(settings)) result = cupti.enable(kernel_kind(settings));
   if (result == CUPTI_SUCCESS && chooses_calls(cupti, settings)) allow_calls_to_start_later(cupti);
   if (result == CUPTI_SUCCESS) return subscriber;
   cupti.unsubscribe(subscriber);

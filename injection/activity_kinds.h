@@ -11,7 +11,7 @@ bool records_whole_apis(const Cupti& cupti, const settings::Settings& settings);
 
 /// Whether the records of kernels stay on during a pause. `PausedLaunches` says why.
 inline bool always_times_kernels(const settings::Settings& settings) {
-  return settings.source == settings::Source::kSamples && !settings.serialize_kernels;
+  return settings.source != settings::Source::kNone || settings.serialize_kernels;
 }
 
 /// Subscribes, which keeps other clients from taking the buffers in silence, and says where buffers come from and go.

@@ -20,8 +20,12 @@ Callbacks::Callbacks(Links links, const CallTable& calls) : links_(std::move(lin
     roles_.push_back(role_of(function.name));
 }
 
+bool Callbacks::notes_launch(CUpti_CallbackId id) const {
+  return links_.always_times_kernels && calls_.function(tape::Api::kDriver, id).purpose == tape::Purpose::kLaunch;
+}
+
 bool Callbacks::is_always_needed(CUpti_CallbackId id) const {
-  return roles_[id] != Role::kNone || (links_.probes != nullptr && links_.probes->needs(id));
+  return roles_[id] != Role::kNone || notes_launch(id) || (links_.probes != nullptr && links_.probes->needs(id));
 }
 
 void Callbacks::enable(CUpti_SubscriberHandle subscriber) {
@@ -67,8 +71,7 @@ void Callbacks::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_Call
   if (OwnCalls::are_being_made()) return;
   log_call(api, id, call);
   if (api != tape::Api::kDriver || id >= roles_.size()) return;
-  if (links_.always_times_kernels && call.callbackSite == CUPTI_API_ENTER &&
-      calls_.function(api, id).purpose == tape::Purpose::kLaunch)
+  if (call.callbackSite == CUPTI_API_ENTER && notes_launch(id))
     links_.intake.paused_launches().note_launch(call.correlationId);
   if (roles_[id] != Role::kNone) handle_driver_call(roles_[id], call);
   if (links_.probes != nullptr) links_.probes->handle_call(id, call);

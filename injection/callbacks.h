@@ -43,7 +43,8 @@ class Callbacks {
   };
 
   Role role_of(std::string_view function) const;
-  /// Of one of the driver's functions.
+  // Of one of the driver's functions.
+  bool notes_launch(CUpti_CallbackId id) const;
   bool is_always_needed(CUpti_CallbackId id) const;
   void handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void log_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call);

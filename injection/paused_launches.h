@@ -10,8 +10,9 @@
 
 namespace cutape::injection {
 
-/// Tells which kernels were launched during a pause, by their correlation ids. Once sampling has begun CUPTI refuses to
-/// start timing kernels, so that stays on, and their records are left out instead. Any thread may call it.
+/// Tells which kernels were launched during a pause, by their correlation ids. CUPTI cannot begin to time kernels once
+/// it samples them, nor begin late to time them one by one. Then that stays on, and a pause's records are left out
+/// instead. Any thread may call it.
 class PausedLaunches {
  public:
   void set_paused(bool paused) {

@@ -72,8 +72,9 @@ void Dispatch::between_patches(bool urgent, const std::function<void()>& flush) 
 }
 
 void Dispatch::tell_probes(const Function& function, const CUpti_CallbackData& call) {
-  if (function.role == Role::kLaunch) return handle_launch(function, call);
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
+  if (source_ && entering && call.context != nullptr) source_->open_the_rest();
+  if (function.role == Role::kLaunch) return handle_launch(function, call);
   const CUresult result = entering || call.functionReturnValue == nullptr
                               ? CUDA_ERROR_NOT_READY
                               : *static_cast<const CUresult*>(call.functionReturnValue);

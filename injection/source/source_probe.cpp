@@ -86,7 +86,25 @@ std::unique_ptr<Instrument> SourceProbe::make_instrument(CUcontext context) {
 
 void SourceProbe::open(CUcontext context) {
   const Lock lock = acquire();
-  if (!lock || finished_) return;
+  if (!lock) return;
+  // CUPTI cannot be set to count on a thread that has no context, as one that has only retained the primary one.
+  if (CUcontext current = nullptr; counts_ && links_.driver.get_context(&current) && current == nullptr) {
+    unopened_.insert(context);
+    has_unopened_ = true;
+  } else {
+    watch(context);
+  }
+}
+
+void SourceProbe::open_the_rest() {
+  const Lock lock = has_unopened_ ? acquire() : Lock();
+  if (!lock) return;
+  for (CUcontext context : std::exchange(unopened_, {})) watch(context);
+  has_unopened_ = false;
+}
+
+void SourceProbe::watch(CUcontext context) {
+  if (finished_) return;
   try {
     watched_[context] = {make_instrument(context)};
     start_is_due_ = true;
@@ -105,6 +123,7 @@ void SourceProbe::close(CUcontext context) {
   if (!lock) return;
   with(context, [&](Watched& watched) { watched.instrument->close(log_); });
   watched_.erase(context);
+  unopened_.erase(context);
   write_unless_paused();
 }
 

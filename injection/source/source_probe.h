@@ -16,6 +16,8 @@ class SourceProbe {
 
   // These are for the program's threads.
   void open(CUcontext context);
+  /// The calling thread has a context, and is about to use it.
+  void open_the_rest();
   void close(CUcontext context);
   void before(const probes::LaunchCall& launch);
   void after(const probes::LaunchCall& launch);
@@ -35,6 +37,7 @@ class SourceProbe {
   using Lock = std::unique_lock<std::timed_mutex>;
 
   Lock acquire();
+  void watch(CUcontext context);
   std::unique_ptr<Instrument> make_instrument(CUcontext context);
   /// Calls `use` with the context's state, if it has one. If that fails, the context is given up.
   template <class Use>
@@ -62,6 +65,7 @@ class SourceProbe {
   std::atomic<bool> recording_ = false;
   std::atomic<bool> has_launched_ = false;
   std::atomic<bool> start_is_due_ = false;  ///< Free sampling starts at the next launch.
+  std::atomic<bool> has_unopened_ = false;
   std::atomic<bool> stuck_ = false;
 
   std::timed_mutex mutex_;  ///< Guards the rest. It is held throughout a launch that is measured alone.
@@ -71,6 +75,7 @@ class SourceProbe {
   CUcontext launch_context_ = nullptr;
   MeasurementLog log_;
   std::map<CUcontext, Watched> watched_;
+  std::set<CUcontext> unopened_;
   std::map<std::uint32_t, Counter::Metrics> metrics_;
   bool finished_ = false;
   bool complained_ = false;

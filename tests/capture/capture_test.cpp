@@ -83,7 +83,7 @@ TEST_CASE("old addresses are covered by aligned ranges that do not overlap") {
                                        {Region::Kind::kVariable, 900, 1},
                                        {Region::Kind::kHost, 190, 20},
                                        {Region::Kind::kDevice, 500, 100}};
-  CHECK(replay::OldAddresses::cover(regions, 100) == std::vector<replay::OldAddresses::Range>{{100, 300}, {500, 600}});
+  CHECK(replay::cover(regions, 100) == std::vector<replay::AddressRange>{{100, 300}, {500, 600}});
 }
 
 TEST_CASE("numbers agree within a tolerance, and a NaN or an infinity only with its like") {

@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -38,6 +39,16 @@ def test_launches_are_picked_by_number_and_what_is_unchanged_is_stored_once(benc
     assert verdict(bench, third / "manifest.json") == ["identical"]
     assert recording.info["distorted"]
     assert recording.trace.names("cutape")[0].startswith("DISTORTED")
+
+
+def test_replay_starts_afresh_if_an_address_is_taken_but_not_for_ever(bench):
+    folder = one_capture(bench, "walk")
+    taken = bench.environment["STAND_IN_TAKEN"] = str(bench.folder / "taken")
+    Path(taken).write_text("..")
+    assert verdict(bench, folder) == ["identical"]
+    Path(taken).write_text("." * 100)
+    assert "will not give out the captured address" in bench.cutape("replay", folder, status=1).stderr
+    assert len(Path(taken).read_text()) == 95
 
 
 def test_a_second_run_keeps_the_first_runs_captures(bench):

@@ -83,6 +83,11 @@ def test_cupti_handles_no_call_that_is_not_recorded_even_after_a_pause(bench, cu
     assert launches[10] - launches[9] < 10
 
 
+def test_serialized_kernels_are_recorded_between_pauses(bench):
+    info = bench.record("gpu_cases", "pauses", options=["--profiler-api", "--serialize-kernels"]).info
+    assert (info["kernels"], info["lost"], info["notices"]) == (30, {}, [])
+
+
 def test_api_none_keeps_the_gpu_work_alone(bench):
     info = bench.record("pipeline", options=["--api", "none"]).info
     assert (info["kernels"], info["calls"]) == (24, 0)

@@ -112,6 +112,12 @@ def test_samples_outlast_a_reset_a_pause_and_a_kill(bench):
     assert sampled("hot-and-killed", status=None) == (pytest.approx(once, rel=0.1), kernels)
 
 
+@pytest.mark.parametrize("options", [[], ["--kernel", "add:1"]])
+def test_a_program_of_the_driver_api_is_counted(bench, options):
+    recording = measured(bench, "counts", "driver_cases", "add", bench.code(), 1024, options=options)
+    assert kernels_of(recording)["add"]["sectors"] == 3 * 1024 * 4 // 32
+
+
 def test_sampling_leaves_a_graph_unharmed(bench):
     assert measured(bench, "samples", "gpu_kernels", "graph").info["kernels"] == 3
 

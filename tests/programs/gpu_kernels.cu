@@ -5,6 +5,7 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <future>
 #include <thread>
 #include <utility>
 
@@ -116,12 +117,17 @@ void launch_each_often(int* value, std::integer_sequence<int, Numbers...> /*unus
   }
 }
 
-/// Two threads keep coming to kernels that have not run before.
+/// Two threads keep coming to kernels that have not run before, while a third allocates, copies and waits.
 void many(const Arguments& /*unused*/) {
   const auto work = [value = allocate<int>(1)] { launch_each_often(value, std::make_integer_sequence<int, 48>()); };
-  std::thread other(work);
-  work();
-  other.join();
+  std::array launching = {std::async(std::launch::async, work), std::async(std::launch::async, work)};
+  while (launching[0].wait_for(std::chrono::microseconds(200)) != std::future_status::ready) {
+    int* values = allocate<int>(1);
+    int value = 0;
+    check(cudaMemcpy(&value, values, sizeof value, cudaMemcpyDeviceToHost));
+    check(cudaDeviceSynchronize());
+    check(cudaFree(values));
+  }
 }
 
 void variables(const Arguments& /*unused*/) {

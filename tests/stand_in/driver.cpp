@@ -1,7 +1,8 @@
 // A libcuda.so.1 for tests on machines with no GPU, chosen with LD_LIBRARY_PATH. Its one GPU's memory is the host's, at
 // addresses of its own. It loads real cubins, compiles PTX with the real ptxas, runs the twins in kernels.cpp, and
 // makes the callbacks that the real one does. It is for one thread at a time. A second device has a context, and no
-// more. $STAND_IN_SIGNAL_IN names a kernel whose launch is interrupted by SIGUSR1.
+// more. $STAND_IN_SIGNAL_IN names a kernel whose launch is interrupted by SIGUSR1. While the file that
+// $STAND_IN_TAKEN names has any bytes, an address that is asked for is refused, and the file loses one.
 
 #include <cupti.h>
 #include <sys/mman.h>
@@ -215,6 +216,10 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
 }
 
 CUresult cuMemAddressReserve(CUdeviceptr* address, size_t size, size_t, CUdeviceptr wanted, unsigned long long) {
+  if (const char* taken = std::getenv("STAND_IN_TAKEN"); taken != nullptr && !std::filesystem::is_empty(taken)) {
+    std::filesystem::resize_file(taken, std::filesystem::file_size(taken) - 1);
+    wanted = 0;
+  }
   return give(address, reinterpret_cast<CUdeviceptr>(
                            ::mmap(pointer<void*>(wanted), size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)));
 }
