@@ -24,6 +24,7 @@ TORCH = [sys.executable, str(HERE / "torch_steps.py")]
 class Benchmark(Verdicts):
     def __init__(self, build: Build, scratch: Path) -> None:
         self.build, self.scratch = build, scratch
+        self.seconds_a_million: dict[str, float] = {}  # What a peer takes to export so many events, once it is known.
         super().__init__()
 
     def contest(self, contest: Contest, unit: str) -> dict[str, Outcome]:
@@ -47,53 +48,44 @@ class Benchmark(Verdicts):
         return outcomes
 
     def launch_bound(self) -> None:
-        name = "launch-bound"
-        results = self.contest(Contest(TORCH, [name], [UNTRACED, FLOOR, CUTAPE, NSYS, KINETO], 3, 8), "ms")
-        added = {tool: outcome.median(name) - results[UNTRACED].median(name) for tool, outcome in results.items()}
+        """A turn has 20 steps, so with --every 20 each has one that is recorded."""
+        name, peers, every = "launch-bound", (NSYS, KINETO, PROTON), f"{CUTAPE} --start-at-range step --every 20"
+        options = ("--api all", "--api none", "--detail none", "--detail all", "--pytorch")
+        tools = [UNTRACED, FLOOR, CUTAPE, *peers, *(f"{CUTAPE} {each}" for each in options), every]
+        results = self.contest(Contest(TORCH, [name], tools, 4, 4), "ms")
+        added = {tool: percent_over(results, tool, UNTRACED, name) for tool in results}
         for peer in (NSYS, KINETO):
             self.at_most(f"{name}: time added, as a share of what {peer} adds", added[CUTAPE] / added[peer], 0.6)
-        self.at_most(f"{name}: % over the floor", percent_over(results, CUTAPE, FLOOR, name), 3)
+        over_floor = percent_over(results, CUTAPE, FLOOR, name)
+        self.at_most(f"{name}: % over the floor", over_floor, 3)
+        if over_floor > 1:
+            best = min(added[peer] for peer in peers)
+            self.at_most(f"{name}: time added, as a share of the best peer's", added[CUTAPE] / best, 0.5)
+        self.at_most(f"{name}: % added with --every 20", added[every], 3)
+        self.sizes_and_export(results)
 
+    def sizes_and_export(self, results: dict[str, Outcome]) -> None:
         ours, theirs = results[CUTAPE], results[KINETO]
         size = sum(tape.stat().st_size for tape in ours.folder.glob("*.tape"))
         self.at_most("tape: bytes an event", size / ours.kept.events, 10)
-        our_rate = ours.kept.events / self.build.export(ours.folder)[0]
-        their_rate = theirs.kept.events / float((theirs.folder / "export_seconds").read_text())
-        print(f"export: cutape {our_rate / 1e6:.2f} M slices/s, Kineto {their_rate / 1e6:.3f} M slices/s")
-        self.at_least("export: times Kineto's slices a second", our_rate / their_rate, 15)
+        for peer in (KINETO, PROTON):
+            seconds = float((results[peer].folder / "export_seconds").read_text())
+            self.seconds_a_million[peer] = 1e6 * seconds / results[peer].kept.events
+            print(f"export: {peer} {1 / self.seconds_a_million[peer]:.3f} M slices/s")
+        rate = (
+            ours.kept.events
+            / statistics.median(
+                self.build.export(ours.folder, "-o", str(ours.folder / f"{each}.json"))[0] for each in range(3)
+            )
+            / 1e6
+        )
+        print(f"export: cutape {rate:.2f} M slices/s")
+        self.at_least("export: times Kineto's slices a second", rate * self.seconds_a_million[KINETO], 15)
         self.build.export(ours.folder, "--format", "perfetto")
         our_size = (ours.folder / "trace.pftrace").stat().st_size / ours.kept.events
         their_size = (theirs.folder / "trace.json").stat().st_size / theirs.kept.events
         print(f"bytes a slice: .pftrace {our_size:.1f}, Kineto {their_size:.0f}")
         self.at_most(".pftrace: bytes a slice, as a share of Kineto's", our_size / their_size, 1 / 8)
-
-    def proton(self) -> None:
-        name = "launch-bound"
-        peers = (NSYS, KINETO, PROTON)
-        results = self.contest(
-            Contest(TORCH, [name], [UNTRACED, FLOOR, CUTAPE, f"{CUTAPE} --api all", *peers], 2, 8), "ms"
-        )
-        added = {tool: percent_over(results, tool, UNTRACED, name) for tool in results}
-        if percent_over(results, CUTAPE, FLOOR, name) > 1:
-            self.at_most(
-                f"{name}: time added, as a share of the best peer's",
-                added[CUTAPE] / min(added[peer] for peer in peers),
-                0.5,
-            )
-        else:
-            self.at_most(f"{name}: % over the floor, beside Proton", percent_over(results, CUTAPE, FLOOR, name), 1)
-        for peer in (KINETO, PROTON):
-            seconds = float((results[peer].folder / "export_seconds").read_text())
-            print(f"{peer} exports a million events in {1e6 * seconds / results[peer].kept.events:.1f} s")
-
-    def options(self) -> None:
-        """A turn has 20 steps, so with --every 20 each has one that is recorded."""
-        name, every = "launch-bound", f"{CUTAPE} --start-at-range step --every 20"
-        given = ("--api none", "--detail none", "--detail all", "--pytorch", "--start-at-range step")
-        results = self.contest(
-            Contest(TORCH, [name], [UNTRACED, CUTAPE, NSYS, every, *(f"{CUTAPE} {each}" for each in given)], 2, 8), "ms"
-        )
-        self.at_most(f"{name}: % added with --every 20", percent_over(results, every, UNTRACED, name), 3)
 
     def edges(self) -> None:
         def spans(tool: str, launches: int) -> tuple[float, float]:
@@ -117,7 +109,8 @@ class Benchmark(Verdicts):
             medians = {tool: statistics.median(each[tool][index] for each in rounds) for tool in tools}
             print(f"\n{what}:", ", ".join(f"{tool} {seconds:.2f} s" for tool, seconds in medians.items()))
             ours, theirs = (medians[tool] - medians[UNTRACED] for tool in (CUTAPE, NSYS))
-            self.at_most(f"{what}: time added, as a share of nsys's", ours / theirs, share)
+            best = min([theirs, *self.seconds_a_million.values()]) if index == 1 else theirs
+            self.at_most(f"{what}: time added, as a share of the best peer's", ours / best, share)
 
     def threads(self) -> None:
         name = "launches-8"
@@ -135,8 +128,9 @@ class Benchmark(Verdicts):
         name = "launches"
         paused, stopped = f"{CUTAPE} --paused", f"{CUTAPE} --duration 2s"
         with_args = f"{CUTAPE} --args"
-        tools = [UNTRACED, FLOOR, CUTAPE, NSYS, with_args, paused, stopped]
-        results = self.contest(Contest([self.build.loops], [name], tools, 4, 5), "ns")
+        others = [f"{CUTAPE} {each}" for each in ("--api all", "--api none", "--pinpoint-faults")]
+        tools = [UNTRACED, FLOOR, CUTAPE, NSYS, *others, with_args, paused, stopped]
+        results = self.contest(Contest([self.build.loops], [name], tools, 4, 4), "ns")
         self.at_most(f"{name}: % over the floor", percent_over(results, CUTAPE, FLOOR, name), 3)
         self.at_most(f"{name}: % over nsys with --args", percent_over(results, with_args, NSYS, name), 0)
         self.at_most(f"{name}: % added before the first start", percent_over(results, paused, UNTRACED, name), 5)
@@ -144,7 +138,7 @@ class Benchmark(Verdicts):
 
     def graph(self) -> None:
         name, whole = "graph", f"{CUTAPE} --graphs whole"
-        results = self.contest(Contest([self.build.loops], [name], [UNTRACED, FLOOR, CUTAPE, NSYS, whole], 1, 5), "ns")
+        results = self.contest(Contest([self.build.loops], [name], [UNTRACED, FLOOR, CUTAPE, NSYS, whole], 2, 4), "ns")
         self.at_most(f"{name}: % over the floor", percent_over(results, CUTAPE, FLOOR, name), 3)
         self.at_most(f"{name}: % added with --graphs whole", percent_over(results, whole, UNTRACED, name), 5)
 
@@ -191,8 +185,6 @@ PARTS: dict[str, Callable[[Benchmark], None]] = {
     "memory": Benchmark.memory,
     "threads": Benchmark.threads,
     "edges": Benchmark.edges,
-    "options": Benchmark.options,
-    "proton": Benchmark.proton,
 }
 
 
@@ -210,7 +202,7 @@ def main() -> int:
         for part in arguments.only:
             start = time.monotonic()
             PARTS[part](benchmark)
-            print(f"({part} took {time.monotonic() - start:.0f} s)")
+            print(f"({part} took {time.monotonic() - start:.0f} s)", flush=True)
     return benchmark.report()
 
 

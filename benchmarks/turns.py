@@ -14,7 +14,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tools import KINETO, PROTON, Build, Kept
+from tools import CUTAPE, KINETO, PROTON, Build, Kept
 
 
 class Contestant:
@@ -53,9 +53,9 @@ class Contestant:
         if self.process.wait() != 0:
             raise self.failure()
 
-    def finish(self) -> Kept:
+    def finish(self, counted: bool) -> Kept:
         self.stop()
-        return self.build.kept(self.tool, self.folder)
+        return self.build.kept(self.tool, self.folder) if counted else Kept()
 
 
 @dataclass
@@ -99,7 +99,8 @@ class Contest:
                 for each in firsts:
                     if each.tool in (KINETO, PROTON):
                         each.stop()  # Alone, since it times its own export.
-                for each, kept in zip(entrants, pool.map(Contestant.finish, entrants), strict=True):
+                counted = [each in firsts or each.tool.startswith(CUTAPE) for each in entrants]
+                for each, kept in zip(entrants, pool.map(Contestant.finish, entrants, counted), strict=True):
                     outcomes[each.tool].lost += kept.lost
                     if each in firsts:
                         outcomes[each.tool].kept, outcomes[each.tool].repetitions = kept, each.repetitions

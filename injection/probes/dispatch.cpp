@@ -62,7 +62,8 @@ void Dispatch::begin_turn() {
 }
 
 void Dispatch::end_turn() {
-  if (patching_depth > 0 && --patching_depth == 0) PatchLock::Turn(std::exchange(turn, nullptr)).reset();
+  patching_depth = std::max(patching_depth - 1, 0);
+  if (patching_depth == 0) PatchLock::Turn(std::exchange(turn, nullptr)).reset();
 }
 
 void Dispatch::between_patches(bool urgent, const std::function<void()>& flush) {
