@@ -5,7 +5,7 @@ cutape_folder(injection
           capturing/launch_reader.cpp capturing/memory_reader.cpp cupti.cpp cupti_clock.cpp cupti_search.cpp
           device_memory.cpp exit_export.cpp fault_watch.cpp graph_labels.cpp last_moments.cpp marker_records.cpp
           probes/chooser.cpp probes/deputy.cpp probes/dispatch.cpp probes/graph_gate.cpp probes/modules.cpp
-          probes/patch_lock.cpp probes/probe.cpp probes/source_api.cpp python/garbage_collections.cpp
+          probes/probe.cpp probes/source_api.cpp python/garbage_collections.cpp
           python/torch_operators.cpp range_filter.cpp record_converter.cpp recorder.cpp salvage/cupti_internals.cpp
           salvage/flight_report.cpp salvage/withheld_buffers.cpp say.cpp schedule.cpp session.cpp source/counter.cpp
           source/measurement_log.cpp source/sampler.cpp source/source_probe.cpp this_process.cpp worker.cpp

@@ -96,15 +96,7 @@ void ActivityCollector::apply_pause_or_tell() {
 
 void ActivityCollector::round() try {
   const Flush flush = flush_due_.exchange(Flush::kRegular);
-  if (flush == Flush::kRegular && exiting_) return;
-  if (!probes_) return flush_now(flush);
-  probes_->between_patches(flush != Flush::kRegular, [&] { flush_now(flush); });
-} catch (const std::exception&) {
-  outlet_.count_loss(tape::LossCause::kOutOfMemory, 1);
-}
-
-void ActivityCollector::flush_now(Flush flush) {
-  if (flush == Flush::kRegular) {
+  if (flush == Flush::kRegular && !exiting_) {
     apply_pause_or_tell();
     intake_.flush();
   }
@@ -118,6 +110,8 @@ void ActivityCollector::flush_now(Flush flush) {
           {"GPU work is missing: another profiler in this process took CUPTI over", "run without it"});
     }
   }
+} catch (const std::exception&) {
+  outlet_.count_loss(tape::LossCause::kOutOfMemory, 1);
 }
 
 bool ActivityCollector::make_call_of_our_own() {

@@ -56,7 +56,6 @@ class ActivityCollector {
   Result<> apply_pause();
   void apply_pause_or_tell();
   void round();
-  void flush_now(Flush flush);
   /// Returns whether it could. It is made on a new thread, which has no buffer of ours from before a takeover.
   bool make_call_of_our_own();
   void handle_profiler_call(bool start);

@@ -1,25 +1,9 @@
 #include "injection/probes/dispatch.h"
 
-#include <algorithm>
-
 namespace cutape::injection::probes {
-namespace {
-
-/// Code is patched when it is first launched or put in a graph, and is loaded by almost any question about it.
-bool may_patch(std::string_view function) {
-  constexpr auto kStarts = std::to_array<std::string_view>(
-      {"cuLaunch", "cuGraph", "cuModule", "cuLibrary", "cuFunc", "cuKernel", "cuOccupancy"});
-  return function != "cuKernelGetName" &&
-         std::ranges::any_of(kStarts, [&](std::string_view start) { return function.starts_with(start); });
-}
-
-}  // namespace
 
 Dispatch::Dispatch(Links links, const CallTable& calls)
-    : counts_(links.settings.source == settings::Source::kCounts),
-      commons_(links),
-      api_{links.cupti},
-      modules_(api_, commons_.bulletin, links.settings) {
+    : commons_(links), api_{links.cupti}, modules_(api_, commons_.bulletin, links.settings) {
   if (links.settings.source != settings::Source::kNone) source_.emplace(links, commons_, api_, modules_);
   if (links.settings.capture_kernel) capturer_.emplace(links, commons_, modules_);
   if (!source_ && !capturer_) return;
@@ -32,8 +16,7 @@ Dispatch::Function Dispatch::classify(const CallTable::Function& function) const
   const std::string_view name = function.name;
   Function found{Role::kNone, arguments::Launch::shape_of(name),
                  capturer_ ? capturing::Holdings::handler_for(function.full_name) : nullptr};
-  found.may_patch = counts_ && may_patch(name);
-  if (found.note_holding != nullptr || found.may_patch) found.role = Role::kOther;
+  if (found.note_holding != nullptr || (source_ && function.purpose == tape::Purpose::kLoad)) found.role = Role::kOther;
   if (found.shape != arguments::Launch::Shape::kNone || name == "cuGraphLaunch") found.role = Role::kLaunch;
   if (name.starts_with("cuStreamBeginCapture")) found.role = Role::kBeginGraph;
   if (name == "cuStreamEndCapture" || name == "cuStreamDestroy") found.role = Role::kEndGraph;
@@ -47,32 +30,6 @@ void Dispatch::handle_call(CUpti_CallbackId id, const CUpti_CallbackData& call) 
   if (!needs(id)) return;
   const OwnCalls own;
   const Function& function = functions_[id];
-  const bool entering = call.callbackSite == CUPTI_API_ENTER;
-  if (function.may_patch && entering) begin_turn();
-  try {
-    tell_probes(function, call);
-  } catch (const std::exception&) {
-    commons_.bulletin.count_loss(tape::LossCause::kOutOfMemory);
-  }
-  if (function.may_patch && !entering) end_turn();
-}
-
-void Dispatch::begin_turn() {
-  if (patching_depth++ == 0) turn = patch_lock_.take(PatchLock::For::kCall, std::chrono::seconds(150)).release();
-}
-
-void Dispatch::end_turn() {
-  patching_depth = std::max(patching_depth - 1, 0);
-  if (patching_depth == 0) PatchLock::Turn(std::exchange(turn, nullptr)).reset();
-}
-
-void Dispatch::between_patches(bool urgent, const std::function<void()>& flush) {
-  const PatchLock::Turn held =
-      counts_ ? patch_lock_.take(PatchLock::For::kFlush, std::chrono::milliseconds(200)) : nullptr;
-  if (!counts_ || held || urgent) flush();
-}
-
-void Dispatch::tell_probes(const Function& function, const CUpti_CallbackData& call) {
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
   if (source_ && entering && call.context != nullptr) source_->open_the_rest();
   if (function.role == Role::kLaunch) return handle_launch(function, call);
@@ -145,8 +102,7 @@ void Dispatch::round() try {
   if (ended_) return;
   const OwnCalls own;
   ended_ = ending_;
-  if (source_ && ended_) between_patches(true, [this] { source_->finish(); });
-  if (source_ && !ended_) source_->collect_regularly();
+  if (source_) ended_ ? source_->finish() : source_->collect_regularly();
   if (capturer_ && ended_) capturer_->finish();
 } catch (const std::exception&) {
   commons_.bulletin.count_loss(tape::LossCause::kOutOfMemory);

@@ -5,7 +5,6 @@
 #include "injection/call_table.h"
 #include "injection/capturing/capturer.h"
 #include "injection/own_calls.h"
-#include "injection/probes/patch_lock.h"
 #include "injection/source/source_probe.h"
 
 namespace cutape::injection::probes {
@@ -21,9 +20,6 @@ class Dispatch {
   void handle_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
   void handle_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
 
-  /// Runs `flush` while no kernel is being patched. If that takes a while to come, it is run only if it is `urgent`.
-  void between_patches(bool urgent, const std::function<void()>& flush);
-
   void set_recording(bool on);
   /// Takes what is left, because the process is about to go. Safe in a signal handler: it only waits for the probes'
   /// own thread, until `deadline` at the latest.
@@ -37,19 +33,13 @@ class Dispatch {
     Role role{};
     arguments::Launch::Shape shape{};
     capturing::Holdings::Handler note_holding = nullptr;
-    bool may_patch = false;
   };
 
   Function classify(const CallTable::Function& function) const;
-  void begin_turn();
-  static void end_turn();
-  void tell_probes(const Function& function, const CUpti_CallbackData& call);
   void handle_launch(const Function& function, const CUpti_CallbackData& call);
   void follow_capture(Role role, const CUpti_CallbackData& call, CUresult result);
   void round();
 
-  bool counts_;
-  PatchLock patch_lock_;
   Commons commons_;
   SourceApi api_;
   Modules modules_;
@@ -58,9 +48,6 @@ class Dispatch {
   std::vector<Function> functions_;
 
   static inline thread_local bool is_launching = false;
-  /// Calls can nest, and the outermost has the turn. These have no destructors, since a thread's own may still launch.
-  static inline thread_local int patching_depth = 0;
-  static inline thread_local PatchLock* turn = nullptr;
   std::atomic<bool> ending_ = false;
   bool ended_ = false;
   std::optional<Worker> worker_;

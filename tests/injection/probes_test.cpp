@@ -2,7 +2,6 @@
 
 #include "injection/paused_launches.h"
 #include "injection/probes/graph_gate.h"
-#include "injection/probes/patch_lock.h"
 #include "tests/support/catch.h"
 
 namespace cutape::test {
@@ -45,24 +44,6 @@ TEST_CASE("the end of one thread's capture, or of one that never began, does not
   CHECK_FALSE(gate.hold());
   gate.end_capture(nullptr);
   CHECK(gate.hold());
-}
-
-TEST_CASE("a flush and a call that may patch take turns, and neither waits for ever", "[threads]") {
-  using injection::probes::PatchLock;
-  using enum PatchLock::For;
-  using std::chrono_literals::operator""ms;
-  PatchLock lock;
-  PatchLock::Turn call = lock.take(kCall, 0ms);
-  REQUIRE(call);
-  CHECK_FALSE(lock.take(kFlush, 1ms));
-  std::future<PatchLock::Turn> flush = std::async(std::launch::async, [&] { return lock.take(kFlush, 60'000ms); });
-  CHECK(flush.wait_for(100ms) == std::future_status::timeout);
-  call.reset();
-  CHECK_FALSE(lock.take(kCall, 1ms));  // The flush was there first.
-  PatchLock::Turn stuck = flush.get();
-  CHECK_FALSE(lock.take(kCall, 3'600'000ms));
-  stuck.reset();
-  CHECK(lock.take(kCall, 0ms));
 }
 
 TEST_CASE("only the launches that were made during a pause are left out") {
