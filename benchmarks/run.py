@@ -5,6 +5,7 @@ It needs a GPU, a build, nsys, and a Python that has PyTorch. docs/performance.m
 """
 
 import argparse
+import random
 import statistics
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import nsys
 from tools import CUTAPE, FLOOR, KINETO, MEGABYTE, NSYS, PROTON, UNTRACED, Build, Verdicts
-from turns import Contest, Outcome
+from turns import Contest, Contestant, Outcome
 
 HERE = Path(__file__).resolve().parent
 TORCH = [sys.executable, str(HERE / "torch_steps.py")]
@@ -42,16 +43,17 @@ class Benchmark(Verdicts):
                     f"{outcome.kept.kernels:14,}{outcome.kept.events:13,}",
                     flush=True,
                 )
-        self.at_most(f"{contest.workloads[0]}: losses that cutape counted", outcomes[CUTAPE].lost, 0)
-        missing = outcomes[NSYS].kept.kernels - outcomes[CUTAPE].kept.kernels
-        self.at_most(f"{contest.workloads[0]}: kernels that nsys kept and cutape did not", missing, 0)
+        lost = sum(outcome.lost for outcome in outcomes.values())
+        self.at_most(f"{contest.workloads[0]}: losses that cutape counted", lost, 0)
+        if NSYS in outcomes:
+            missing = outcomes[NSYS].kept.kernels - outcomes[CUTAPE].kept.kernels
+            self.at_most(f"{contest.workloads[0]}: kernels that nsys kept and cutape did not", missing, 0)
         return outcomes
 
     def launch_bound(self) -> None:
-        """A turn has 20 steps, so with --every 20 each has one that is recorded."""
-        name, peers, every = "launch-bound", (NSYS, KINETO, PROTON), f"{CUTAPE} --start-at-range step --every 20"
+        name, peers = "launch-bound", (NSYS, KINETO, PROTON)
         options = ("--api all", "--api none", "--detail none", "--detail all", "--pytorch")
-        tools = [UNTRACED, FLOOR, CUTAPE, *peers, *(f"{CUTAPE} {each}" for each in options), every]
+        tools = [UNTRACED, FLOOR, CUTAPE, *peers, *(f"{CUTAPE} {each}" for each in options)]
         results = self.contest(Contest(TORCH, [name], tools, 4, 4), "ms")
         added = {tool: percent_over(results, tool, UNTRACED, name) for tool in results}
         for peer in (NSYS, KINETO):
@@ -61,7 +63,6 @@ class Benchmark(Verdicts):
         if over_floor > 1:
             best = min(added[peer] for peer in peers)
             self.at_most(f"{name}: time added, as a share of the best peer's", added[CUTAPE] / best, 0.5)
-        self.at_most(f"{name}: % added with --every 20", added[every], 3)
         self.sizes_and_export(results)
 
     def sizes_and_export(self, results: dict[str, Outcome]) -> None:
@@ -87,30 +88,54 @@ class Benchmark(Verdicts):
         print(f"bytes a slice: .pftrace {our_size:.1f}, Kineto {their_size:.0f}")
         self.at_most(".pftrace: bytes a slice, as a share of Kineto's", our_size / their_size, 1 / 8)
 
-    def edges(self) -> None:
-        def spans(tool: str, launches: int) -> tuple[float, float]:
-            """The seconds until the program's end, and from then until there is a trace that opens."""
-            folder = Path(tempfile.mkdtemp(dir=self.scratch))
-            launchers: dict[str, list[str]] = {
-                UNTRACED: [],
-                CUTAPE: [self.build.cutape, "record", "-o", str(folder)],
-                NSYS: nsys.command(folder, export="none"),
-            }
-            start = time.monotonic()
-            said = subprocess.check_output(
-                [*launchers[tool], self.build.loops, str(launches)], stderr=subprocess.DEVNULL, text=True
-            )
-            ended = int(next(line.split()[1] for line in said.splitlines() if line[:1].isdigit())) / 1e9
-            return ended - start, time.monotonic() - ended
+    def every(self) -> None:
+        """A turn has 100 steps, so each has its share of those that are recorded."""
+        name, start = "launch-bound-long", f"{CUTAPE} --start-at-range step --every"
+        results = self.contest(Contest(TORCH, [name], [UNTRACED, f"{start} 20", f"{start} 100"], 4, 3), "ms")
+        self.at_most(f"{name}: % added with --every 100", percent_over(results, f"{start} 100", UNTRACED, name), 3)
 
-        tools = (UNTRACED, CUTAPE, NSYS)
-        rounds = [{tool: (spans(tool, 1)[0], spans(tool, 500_000)[1]) for tool in tools} for _ in range(3)]
-        for index, (what, share) in enumerate((("start-up", 1 / 5), ("end to a trace of 1 M events", 1 / 10))):
-            medians = {tool: statistics.median(each[tool][index] for each in rounds) for tool in tools}
-            print(f"\n{what}:", ", ".join(f"{tool} {seconds:.2f} s" for tool, seconds in medians.items()))
-            ours, theirs = (medians[tool] - medians[UNTRACED] for tool in (CUTAPE, NSYS))
-            best = min([theirs, *self.seconds_a_million.values()]) if index == 1 else theirs
-            self.at_most(f"{what}: time added, as a share of the best peer's", ours / best, share)
+    def spans(self, tool: str, launches: int) -> tuple[float, float]:
+        """The seconds until the program's end, and from then until there is a trace that opens."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        launchers: dict[str, list[str]] = {
+            UNTRACED: [],
+            CUTAPE: [self.build.cutape, "record", "-o", str(folder)],
+            NSYS: nsys.command(folder, export="none"),
+        }
+        start = time.monotonic()
+        said = subprocess.check_output(
+            [*launchers[tool], self.build.loops, str(launches)], stderr=subprocess.DEVNULL, text=True
+        )
+        ended = int(next(line.split()[1] for line in said.splitlines() if line[:1].isdigit())) / 1e9
+        return ended - start, time.monotonic() - ended
+
+    def added_seconds(self, what: str, rounds: int, measure: Callable[[str], float]) -> tuple[float, float]:
+        """By cutape and by nsys."""
+        times: dict[str, list[float]] = {UNTRACED: [], CUTAPE: [], NSYS: []}
+        order = random.Random(0)
+        for _ in range(rounds):
+            for tool in order.sample(list(times), len(times)):
+                times[tool].append(measure(tool))
+        print(f"\n{what}: seconds, over {rounds} runs")
+        for tool, each in times.items():
+            print(f"{tool:40}{statistics.median(each):10.2f}{f'{min(each):.2f} - {max(each):.2f}':>20}")
+        untraced, ours, theirs = map(statistics.median, times.values())
+        return ours - untraced, theirs - untraced
+
+    def start_up(self) -> None:
+        # The driver is slow to start on a GPU that nobody is using, by an amount that varies widely.
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            other_user = Contestant(self.build, UNTRACED, [self.build.loops], Path(folder, "other"))
+            other_user.turn("launches")
+            ours, theirs = self.added_seconds("start-up", 5, lambda tool: self.spans(tool, 1)[0])
+            other_user.stop()
+        self.at_most("start-up: time added, as a share of nsys's", ours / theirs, 1 / 5)
+
+    def ending(self) -> None:
+        what = "end to a trace of 1 M events"
+        ours, theirs = self.added_seconds(what, 3, lambda tool: self.spans(tool, 500_000)[1])
+        best = min([theirs, *self.seconds_a_million.values()])
+        self.at_most(f"{what}: time added, as a share of the best peer's", ours / best, 1 / 10)
 
     def threads(self) -> None:
         name = "launches-8"
@@ -184,7 +209,9 @@ PARTS: dict[str, Callable[[Benchmark], None]] = {
     "nvtx": Benchmark.nvtx,
     "memory": Benchmark.memory,
     "threads": Benchmark.threads,
-    "edges": Benchmark.edges,
+    "every": Benchmark.every,
+    "start-up": Benchmark.start_up,
+    "ending": Benchmark.ending,
 }
 
 

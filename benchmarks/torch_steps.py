@@ -12,7 +12,8 @@ import torch
 def make_step(name: str) -> tuple[Callable[[], None], int]:
     """Returns a training step, and how many of them make a turn."""
     torch.manual_seed(0)
-    width, heads, batch, length, steps = (256, 4, 8, 64, 20) if name == "launch-bound" else (1024, 16, 16, 512, 2)
+    width, heads, batch, length = (1024, 16, 16, 512) if name == "gpu-bound" else (256, 4, 8, 64)
+    steps = {"gpu-bound": 2, "launch-bound": 20, "launch-bound-long": 100}[name]
     layers = [torch.nn.TransformerEncoderLayer(width, heads, 4 * width, batch_first=True) for _ in range(6)]
     model = torch.nn.Sequential(*layers).cuda()
     optimizer = torch.optim.AdamW(model.parameters())
