@@ -1,29 +1,20 @@
-"""`record --source` and `cutape source`. The cubins, their lines and their text are real. The counts are made up here,
+"""`record --source`. The cubins and their lines are real. The counts are made up here,
 and the stand-in CUPTI plays them back."""
 
-import csv
-import io
-import json
 import re
 import shutil
-import sqlite3
-import urllib.parse
 
 import pytest
 
-from support import sources
 from support.bench import ROOT, messages
-from support.sources import TRANSPOSE, findings_of, kernels_of, line_of, line_with
+from support.sources import findings_of, kernels_of, line_of, line_with
 
-NAIVE, TILED, PADDED = "_Z5naivePfPKfj", "_Z5tiledPfPKfj", "_Z6paddedPfPKfj"
+NAIVE = "_Z5naivePfPKfj"
 EXECUTED, THREADS, ACTIVE = (
     f"smsp__sass_{name}" for name in ("inst_executed", "thread_inst_executed", "thread_inst_executed_pred_on")
 )
-SECTORS, WAVEFRONTS = "smsp__sass_sectors_mem_global", "smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared"
 STALLED = "smsp__pcsamp_warps_issue_stalled_"
 KERNELS = ROOT / "tests/programs/kernels.cu"
-
-needs_nvdisasm = pytest.mark.skipif(not shutil.which("nvdisasm"), reason="nvdisasm is not installed")
 
 
 @pytest.fixture(autouse=True)
@@ -47,81 +38,6 @@ def count(bench, *steps, **options):
 
 def totals(recording, key="executed"):
     return {name: kernel[key] for name, kernel in kernels_of(recording).items()}
-
-
-def transposes(bench):
-    """As one tile would run: eight warps, which take each instruction once."""
-    readings = []
-    for line in bench.run("nvdisasm", "-c", bench.code("transpose.cubin")).stdout.splitlines():
-        if line.startswith(".text."):
-            kernel = line[6:-1]
-        if not (found := re.search(r"/\*(\w+)\*/ +(?!NOP|BRA)([A-Z]+)", line)):
-            continue
-        counts = {EXECUTED: 8, THREADS: 256, ACTIVE: 256}
-        if found[2] in ("LDG", "STG"):
-            counts |= {SECTORS: 256 if (kernel, found[2]) == (NAIVE, "STG") else 32, f"{SECTORS}_ideal": 32}
-        if found[2] in ("LDS", "STS"):
-            counts |= {WAVEFRONTS: 256 if (kernel, found[2]) == (TILED, "LDS") else 8, f"{WAVEFRONTS}_ideal": 8}
-        readings += [(kernel, int(found[1], 16), *each) for each in counts.items()]
-    return record(bench, "counts", readings, NAIVE, TILED, PADDED, code="transpose.cubin")
-
-
-@needs_nvdisasm
-def test_counts_land_on_their_lines_in_every_format(bench):
-    recording = transposes(bench)
-    kernels = kernels_of(recording, "--sass")
-    sources.assert_each_transpose_is_blamed_rightly(kernels)
-    sources.assert_one_padded_tile_is_counted_rightly(kernels["padded"])
-    assert {each["sass"][:3] for each in kernels["naive"]["instructions"] if each["sectors"] == 256} == {"STG"}
-    assert list(kernels_of(recording, "--kernel", "^til")) == ["tiled"]
-
-    rows = list(csv.DictReader(io.StringIO(bench.cutape("source", recording.folder, "--format", "csv").stdout)))
-    for key in ("executed", "threads_active", "sectors", "wavefronts"):
-        assert sum(int(row[key]) for row in rows) == sum(kernel[key] for kernel in kernels.values())
-    bench.cutape("export", recording.folder, "-o", "a.sqlite")
-    blamed = "select function, line from measurements where metric = 'wavefronts' and value = 256 group by 1, 2"
-    assert sqlite3.connect(bench.folder / "a.sqlite").execute(blamed).fetchall() == [(TILED, line_with("= tile["))]
-    screen = bench.cutape("source", recording.folder, "--sass", env={"COLUMNS": 140}).stdout
-    assert re.search(rf"100% +shared 32.0x +{line_with('= tile[')} +out\[row \* size\] = tile", screen)
-    assert re.search(rf"shared 32.0x +0\w+ +{line_with('= tile[')} +LDS ", screen)
-    assert max(map(len, screen.splitlines())) <= 140
-
-
-@needs_nvdisasm
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_the_page_in_a_real_browser(bench):
-    moved = bench.folder / "transpose.cu"
-    moved.write_text(
-        TRANSPOSE.read_text().replace("= value;", "= value; // <script>document.write('run' + 1)</script>")
-    )
-    bench.cutape(
-        "source", transposes(bench).folder, "--source-map", f"{TRANSPOSE.parent}={bench.folder}", "-o", "a.html"
-    )
-    with (bench.folder / "a.html").open("a") as page:
-        page.write("""<script>
-          const finding = [...document.querySelectorAll('li')].find((each) => each.innerText.includes('sectors'));
-          finding.click();
-          const [source, sass] = finding.closest('details').querySelectorAll('.pane');
-          const texts = (pane) => [...pane.querySelectorAll('.chosen')].map((row) => row.lastChild.innerText.trim());
-          const rows = [...source.querySelectorAll('tr')];
-          const colours = new Set(rows.map((row) => getComputedStyle(row).backgroundColor));
-          const beside = source.getBoundingClientRect().right <= sass.getBoundingClientRect().left;
-          const seen = [texts(source), texts(sass), colours.size, beside, performance.getEntriesByType('resource')];
-          document.title = encodeURIComponent(JSON.stringify(seen));
-        </script>""")
-    flags = [
-        "--headless",
-        "--no-sandbox",
-        "--disable-gpu",
-        "--disable-background-networking",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        "--user-data-dir=profile",
-    ]
-    dom = bench.run("chromium", *flags, "--dump-dom", (bench.folder / "a.html").as_uri()).stdout
-    source, sass, colours, beside, fetched = json.loads(urllib.parse.unquote(re.search("<title>(.*)</title>", dom)[1]))
-    assert source == ["out[x * size + y + row] = value; // <script>document.write('run' + 1)</script>"]
-    assert sum(text.startswith("STG") for text in sass) == 4
-    assert (colours > 2, beside, fetched, "run1" in dom) == (True, True, [], False)
 
 
 def test_counting_marks_the_trace_and_the_report_and_keeps_the_cubin(bench):

@@ -37,12 +37,8 @@ def test_the_transposes(bench):
 def test_a_divergent_branch_alone_across_resets_and_in_a_graph(bench, case, runs):
     may_lose = ["no_times"] if case == "graph" else []  # CUPTI does not time a graph's kernels while it counts them.
     kernel = kernels_of(measured(bench, "counts", "gpu_kernels", *case.split(), may_lose=may_lose))["diverge"]
-    for text, threads in (("A quarter of the threads", 8), ("The rest", 24)):
-        stores = [
-            each for each in kernel["instructions"] if each["line"] == line_with(text, PROGRAM) and each["sectors"]
-        ]
-        assert sum(each["threads_active"] for each in stores) == 2 * threads * 10 * runs
-    assert kernel["divergent_branches"] >= 2 * runs
+    lines = [line_with(text, PROGRAM) for text in ("A quarter of the threads", "The rest")]
+    sources.assert_each_side_has_its_threads(kernel, lines, runs)
 
 
 @pytest.mark.parametrize("mode", ["counts", "samples"])
@@ -89,8 +85,7 @@ def test_sampling_finds_the_hot_line_and_costs_little(bench):
         sampled.append(float(recording.run.stdout))
     print(plain, sampled)
     kernel = kernels_of(recording)["chase"]
-    assert line_of(kernel, line_with("The hot line", PROGRAM))["samples"] > 0.8 * kernel["samples"]
-    assert kernel["findings"][0]["text"].endswith("of samples wait on global memory")
+    sources.assert_the_line_is_hot(kernel, line_with("The hot line", PROGRAM))
     assert recording.info["kernels"] == 101
     # Each multiprocessor is busy throughout, and gives a sample every 65,536 cycles.
     device = next(line for line in recording.text if line.startswith("DEVICE"))
@@ -144,8 +139,7 @@ def test_a_training_step_is_counted_whole_and_its_results_are_unchanged(bench):
 @needs("triton")
 def test_a_triton_kernel_maps_to_its_python_lines_among_many_modules(bench):
     kernels = kernels_of(measured(bench, "counts", sys.executable, FRAMEWORKS, "triton_kernel"))
-    line = line_of(kernels["double"], line_with("tl.store(places", FRAMEWORKS))
-    assert (line["file"], line["ideal_sectors"]) == (str(FRAMEWORKS), 5 * 2 * 4096 * 4 // 32)
+    sources.assert_each_doubling_is_counted(kernels["double"], FRAMEWORKS, line_with("tl.store(places", FRAMEWORKS))
     assert len({kernel["cubin"] for kernel in kernels.values()}) >= 3
 
 

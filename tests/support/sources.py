@@ -47,3 +47,22 @@ def assert_one_padded_tile_is_counted_rightly(kernel):
             moving = [each for each in kernel["instructions"] if each["line"] == line["line"] and each[moves]]
             totals = [sum(each[key] for each in moving) for key in ("executed", "threads_executed", "threads_active")]
             assert totals == [32, 1024, 1024]
+
+
+def assert_each_side_has_its_threads(kernel, lines, runs):
+    """In each of two warps, 8 threads take one side and 24 the other, and store ten times."""
+    for line, threads in zip(lines, (8, 24), strict=True):
+        stores = [each for each in kernel["instructions"] if each["line"] == line and each["sectors"]]
+        assert sum(each["threads_active"] for each in stores) == 2 * threads * 10 * runs
+    assert kernel["divergent_branches"] >= 2 * runs
+
+
+def assert_the_line_is_hot(kernel, number):
+    assert line_of(kernel, number)["samples"] > 0.8 * kernel["samples"]
+    assert findings_of(kernel)[0].endswith("of samples wait on global memory")
+
+
+def assert_each_doubling_is_counted(kernel, file, number):
+    """Five launches each load and store 4,096 floats."""
+    line = line_of(kernel, number)
+    assert (line["file"], line["ideal_sectors"]) == (str(file), 5 * 2 * 4096 * 4 // 32)
