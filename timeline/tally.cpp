@@ -92,7 +92,7 @@ void complete_summary(const ProcessTape& tape, Summary& summary) {
   summary.probing = catalog.one<tape::Probing>().value_or(tape::Probing{});
   summary.devices = catalog.all<tape::Device>();
   for (const tape::Notice& notice : catalog.all<tape::Notice>()) summary.notices.push_back(notice.text);
-  if (summary.probing.counting > 0 && !summary.ending.last_moments_saved)
+  if (summary.probing.counting > 0 && !summary.complete)
     summary.losses[tape::LossCause::kSourceUnread] += summary.probing.counting;
   for (const auto& [cause, count] : tape.reader.losses()) summary.losses[cause] += count;
   for (const tape::Loss& loss : catalog.all<tape::Loss>()) {

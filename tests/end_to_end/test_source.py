@@ -101,11 +101,12 @@ def test_the_library_for_counters_is_loaded_from_beside_cupti(bench):
     assert f"calling init: {companion}" in recording.run.stderr
 
 
-def test_counts_that_a_kill_takes_are_said_to_be_missing(bench):
-    recording = count(bench, "add", "sleep", "kill", status=None)
+@pytest.mark.parametrize("death", ["kill", "terminate", "abort"])
+def test_counts_that_a_signal_takes_are_said_to_be_missing(bench, death):
+    recording = count(bench, "add", "sleep", death, status=None)
     assert recording.info["lost"] == {"source_unread": 1}
     assert "source_unread" in bench.cutape("source", recording.folder, status=1).stderr
-    read_in_time = count(bench, "add", "sleep", "kill", options=["--kernel", "add:1"], status=None)
+    read_in_time = count(bench, "add", "sleep", death, options=["--kernel", "add:1"], status=None)
     assert (totals(read_in_time), read_in_time.info["lost"]) == ({"add": 1}, {})
 
 

@@ -107,6 +107,16 @@ def test_samples_outlast_a_reset_a_pause_and_a_kill(bench):
     assert sampled("hot-and-killed", status=None) == (pytest.approx(once, rel=0.1), kernels)
 
 
+def test_samples_outlast_their_module(bench):
+    def samples_a_millisecond(*words):
+        recording = measured(bench, "samples", "driver_cases", "long_walks", bench.code(), *words)
+        return kernels_of(recording)["walk"]["samples"] / (recording.report["kernels"][0]["total_ns"] / 1e6)
+
+    kept, unloaded = samples_a_millisecond(), samples_a_millisecond("unload")
+    print(kept, unloaded)
+    assert unloaded == pytest.approx(kept, rel=0.1)
+
+
 @pytest.mark.parametrize("options", [[], ["--kernel", "add:1"]])
 def test_a_program_of_the_driver_api_is_counted(bench, options):
     recording = measured(bench, "counts", "driver_cases", "add", bench.code(), 1024, options=options)

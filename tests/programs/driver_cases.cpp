@@ -120,6 +120,22 @@ void walk(const Arguments& arguments) {
   std::printf("%d\n", download<Node>(last).value);
 }
 
+/// Walks a million nodes twice. With "unload", each walk's module goes as soon as it has ended.
+void long_walks(const Arguments& arguments) {
+  Gpu gpu(arguments.at(0));
+  std::vector<Node> nodes(1'000'000);
+  const CUdeviceptr list = upload(nodes);
+  for (std::size_t next = 1; next < nodes.size(); ++next) nodes[next - 1].next = as_pointer<Node>(list) + next;
+  upload(nodes, list);
+  for (int left = 2; left > 0; --left) {
+    gpu.launch("walk", 1, 1, list);
+    check(cuCtxSynchronize());
+    if (arguments.back() != "unload") continue;
+    check(cuModuleUnload(gpu.module));
+    gpu.load(arguments[0]);
+  }
+}
+
 void in_graph(const Arguments& arguments) {
   Gpu gpu(arguments.at(0));
   const CUdeviceptr list = upload(std::vector{Node{nullptr, 1}});
@@ -168,6 +184,8 @@ void steps(const Arguments& arguments) {
       {"wait", [] { check(cuCtxSynchronize()); }},
       {"sleep", [] { ::sleep(1); }},
       {"_exit", [] { ::_exit(0); }},
+      {"terminate", [] { std::raise(SIGTERM); }},
+      {"abort", [] { std::abort(); }},
       {"kill", [] { std::raise(SIGKILL); }}};
   for (const std::string& step : Arguments(arguments.begin() + 1, arguments.end())) {
     if (actions.contains(step))
@@ -187,6 +205,7 @@ int main(int argc, char** argv) {
                    {"pooled", pooled},
                    {"scale", scale},
                    {"walk", walk},
+                   {"long_walks", long_walks},
                    {"graph", in_graph},
                    {"abandoned_graph", abandoned_graph},
                    {"steps", steps}},
