@@ -166,29 +166,42 @@ CUdevice use_device(const driver::Driver& driver, unsigned number) {
   return device;
 }
 
-int replay_on_gpu(replay::Subject& subject, const ReplayArguments& arguments, const ReplayOptions& options) {
-  const capture::Capture& capture = subject.capture();
+struct Gpu {
+  driver::Driver driver;
+  CUdevice device = 0;
+};
+
+/// Gives a GPU that has memory at the capture's addresses. It may start the command again to get them.
+Result<Gpu> claim_gpu(const capture::Capture& capture, unsigned number) try {
   const Result<driver::Driver> driver = driver::Driver::start();
-  if (!driver) return fail({driver.error().message, driver.error().hint + "; --check needs no GPU"});
-  const CUdevice device = use_device(*driver, options.device);
-  if (const std::optional<std::uint64_t> in_use = replay::take_old_addresses(*driver, device, capture.regions)) {
-    start_afresh();
-    return fail({fmt::format("the driver will not give out the captured address {:#x}", *in_use),
-                 "capture the launch again, on this machine"});
-  }
+  if (!driver) return Error{driver.error().message, driver.error().hint + "; --check needs no GPU"};
+  const CUdevice device = use_device(*driver, number);
+  const std::optional<std::uint64_t> in_use = replay::take_old_addresses(*driver, device, capture.regions);
+  if (!in_use) return Gpu{*driver, device};
+  start_afresh();
+  return Error{fmt::format("the driver will not give out the captured address {:#x}", *in_use),
+               "capture the launch again, on this machine"};
+} catch (const driver::Failure& failure) {
+  return failure.error();
+}
+
+int replay_on(const Gpu& gpu, replay::Subject& subject, const ReplayArguments& arguments,
+              const ReplayOptions& options) {
+  const auto& [driver, device] = gpu;
+  const capture::Capture& capture = subject.capture();
   for (const std::string& caveat : capture.caveats) tell("the replay may differ: " + without_controls(caveat));
-  const replay::Kernel kernel(*driver, capture);
+  const replay::Kernel kernel(driver, capture);
   if (kernel.is_compiled_from_ptx() && !capture.cubin.empty())
     tell("the cubin does not suit this GPU, so the PTX was compiled");
   required(subject.fit_to(kernel.parameters()));
-  replay::Stage stage(*driver, device, kernel, capture, subject.store());
+  replay::Stage stage(driver, device, kernel, capture, subject.store());
 
   const bool output_is_taken = arguments.dump == "-" || arguments.write_config == "-";
   const auto say = [&](const std::string& lines) {
     return (output_is_taken ? write_all(STDERR_FILENO, lines) : print_result(lines)) == 0;
   };
   if (!say(describe_launch(capture))) return kFailure;
-  std::string text = fmt::format("ran in {} on {}\n", format_duration(stage.run()), printable(driver->name_of(device)));
+  std::string text = fmt::format("ran in {} on {}\n", format_duration(stage.run()), printable(driver.name_of(device)));
   const auto [verdict, agrees] = compare(subject, stage, options);
   const Result<> dumped = arguments.dump ? save_dump(capture, stage, *arguments.dump) : Done{};
   std::vector<std::int64_t> times;
@@ -220,6 +233,11 @@ int run_replay(const ReplayArguments& arguments) {
           {"--as cannot be used with a config, which has no result to compare", "write its buffers with --dump"},
           kWrongUsage);
     capture::Capture& capture = subject.capture();
+    // For a config, the code only gives the offsets.
+    const bool tries_code = !subject.is_config && (arguments.ptx || arguments.cubin);
+    const bool runs = !arguments.check && (!arguments.write_config || asks_for_a_run(arguments) || tries_code);
+    // It comes before a pipe is read or anything is written, which a fresh start would do again. Its error comes last.
+    const std::optional<Result<Gpu>> gpu = runs ? std::optional(claim_gpu(capture, options.device)) : std::nullopt;
     if (arguments.ptx) required(subject.use_ptx(*arguments.ptx));
     if (arguments.cubin) required(subject.use_cubin(*arguments.cubin));
     capture.grid = options.grid.value_or(capture.grid);
@@ -228,12 +246,10 @@ int run_replay(const ReplayArguments& arguments) {
     if (arguments.check) required(subject.verify());
     if (arguments.write_config) save_config(subject, *arguments.write_config);
     if (arguments.check) return print_result(describe_subject(subject, arguments.cubin.has_value()));
-    // For a config, the code only gives the offsets.
-    const bool tries_code = !subject.is_config && (arguments.ptx || arguments.cubin);
-    if (arguments.write_config && !asks_for_a_run(arguments) && !tries_code) return 0;
+    if (!gpu) return 0;
     if (capture.cubin.empty() && capture.ptx.empty())
       return fail({"a config has no code", "give the kernel's with --ptx FILE or --cubin FILE"}, kWrongUsage);
-    return replay_on_gpu(subject, arguments, options);
+    return replay_on(required(*gpu), subject, arguments, options);
   } catch (const driver::Failure& failure) {
     return fail(failure.error());
   }

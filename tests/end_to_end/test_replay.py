@@ -51,6 +51,18 @@ def test_replay_starts_afresh_if_an_address_is_taken_but_not_for_ever(bench):
     assert len(Path(taken).read_text()) == 95
 
 
+def test_a_fresh_start_reads_a_pipe_once_and_writes_once(bench):
+    folder = one_capture(bench, "pooled")
+    words = ("replay", folder, "--ptx", "/dev/stdin", "--write-config", "-")
+    ptx = (folder / "kernel.ptx").read_text()
+    plain = bench.cutape(*words, input=ptx)
+    (bench.folder / "taken").write_text("..")
+    restarted = bench.cutape(*words, input=ptx, env={"STAND_IN_TAKEN": "taken"})
+    assert (bench.folder / "taken").read_text() == ""
+    assert restarted.stdout == plain.stdout != ""
+    assert restarted.stderr.endswith("identical\n")
+
+
 def test_a_second_run_keeps_the_first_runs_captures(bench):
     for name in ("1", "1.2"):
         said = bench.cutape(
