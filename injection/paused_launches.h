@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <deque>
@@ -27,16 +26,21 @@ class PausedLaunches {
     const std::scoped_lock lock(mutex_);
     if (!paused_) return;
     if (!std::exchange(pause_has_launches_, true)) pauses_.push_back({correlation, correlation});
-    pauses_.back() = {std::min(pauses_.back().first, correlation), std::max(pauses_.back().last, correlation)};
+    auto& [first, last] = pauses_.back();
+    if (lead(correlation, last) > 0) last = correlation;
+    if (lead(correlation, first) < 0) first = correlation;
+    if (lead(last, first) > kLongAgo) first = last - kLongAgo;
     if (pauses_.size() > kMostPauses) pauses_.pop_front();
     has_any_ = true;
   }
 
-  bool contains(std::uint32_t correlation) const {
-    if (!has_any_) return false;
+  bool contains(std::uint32_t correlation) {
+    if (!has_any_ || correlation == 0) return false;
     const std::scoped_lock lock(mutex_);
+    while (pauses_.size() > (pause_has_launches_ ? 1 : 0) && lead(correlation, pauses_.front().last) > kLongAgo)
+      pauses_.pop_front();
     for (const Pause& pause : pauses_ | std::views::reverse) {
-      if (correlation >= pause.first) return correlation <= pause.last;
+      if (lead(correlation, pause.first) >= 0) return lead(correlation, pause.last) <= 0;
     }
     return false;
   }
@@ -47,7 +51,11 @@ class PausedLaunches {
     std::uint32_t last = 0;
   };
 
-  mutable std::mutex mutex_;
+  /// Ids wrap around, so they are compared by their distance, and old ones are forgotten before they come again.
+  static std::int32_t lead(std::uint32_t id, std::uint32_t over) { return static_cast<std::int32_t>(id - over); }
+  static constexpr std::int32_t kLongAgo = 1 << 29;
+
+  std::mutex mutex_;
   std::atomic<bool> paused_ = true;
   std::atomic<bool> has_any_ = false;
   bool pause_has_launches_ = false;

@@ -58,5 +58,18 @@ TEST_CASE("only the launches that were made during a pause are left out") {
   CHECK(seen == "-pp--pp---");
 }
 
+TEST_CASE("a pause's launches are told apart while their ids wrap around") {
+  injection::PausedLaunches launches;
+  constexpr std::uint64_t kStep = 1 << 26;  // So they wrap after 64 steps.
+  for (std::uint64_t step = 0; step < 400; ++step) {
+    const bool paused = (step >= 60 && step < 70) || (step >= 150 && step < 250);
+    if (step == 0 || step == 60 || step == 70 || step == 150 || step == 250) launches.set_paused(paused);
+    const auto correlation = static_cast<std::uint32_t>(step * kStep + 1);
+    launches.note_launch(correlation);
+    CAPTURE(step);
+    CHECK(launches.contains(correlation) == paused);
+  }
+}
+
 }  // namespace
 }  // namespace cutape::test
