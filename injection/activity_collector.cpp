@@ -117,9 +117,12 @@ void ActivityCollector::round() try {
 bool ActivityCollector::make_call_of_our_own() {
   const bool was_on = !wanted_paused_ && records_whole_apis(cupti_, links_.settings);
   const auto turn = [&](bool on) {
-    if (cupti_.enable_driver_call != nullptr)
+    if (chooses_calls(cupti_, links_.settings))
       return cupti_.enable_driver_call(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount, on ? 1 : 0);
-    return (on ? cupti_.enable : cupti_.disable)(CUPTI_ACTIVITY_KIND_DRIVER);
+    const CUptiResult result = (on ? cupti_.enable : cupti_.disable)(CUPTI_ACTIVITY_KIND_DRIVER);
+    if (on && cupti_.enable_driver_call != nullptr)
+      cupti_.enable_driver_call(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount, 1);
+    return result;
   };
   if (!driver_.device_count || turn(true) != CUPTI_SUCCESS) return false;
   bool called = false;

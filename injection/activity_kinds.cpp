@@ -18,11 +18,6 @@ Error refusal(const Cupti& cupti, CUptiResult result) {
           "set CUTAPE_CUPTI to a libcupti that knows this GPU and is no newer than the CUDA version in nvidia-smi"};
 }
 
-bool chooses_calls(const Cupti& cupti, const settings::Settings& settings) {
-  return settings.api_records() == settings::ApiDetail::kLean && cupti.enable_runtime_call != nullptr &&
-         cupti.enable_driver_call != nullptr;
-}
-
 CUpti_ActivityKind kernel_kind(const settings::Settings& settings) {
   // CONCURRENT_KERNEL times a kernel by patching it, and then every count of its instructions is 0.
   const bool serial = settings.serialize_kernels || settings.source == settings::Source::kCounts;
@@ -65,6 +60,11 @@ void allow_calls_to_start_later(const Cupti& cupti) {
 }
 
 }  // namespace
+
+bool chooses_calls(const Cupti& cupti, const settings::Settings& settings) {
+  return settings.api_records() == settings::ApiDetail::kLean && cupti.enable_runtime_call != nullptr &&
+         cupti.enable_driver_call != nullptr;
+}
 
 bool records_whole_apis(const Cupti& cupti, const settings::Settings& settings) {
   return settings.api_records() != settings::ApiDetail::kNone && !chooses_calls(cupti, settings);

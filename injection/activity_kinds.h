@@ -6,6 +6,9 @@
 
 namespace cutape::injection {
 
+/// Whether calls are turned on one by one.
+bool chooses_calls(const Cupti& cupti, const settings::Settings& settings);
+
 /// Whether CUPTI is to give a record of every call, because that was asked for or because it is too old to choose.
 bool records_whole_apis(const Cupti& cupti, const settings::Settings& settings);
 

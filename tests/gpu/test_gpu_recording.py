@@ -90,7 +90,7 @@ def test_serialized_kernels_are_recorded_between_pauses(bench):
 
 def test_api_none_keeps_the_gpu_work_alone(bench):
     info = bench.record("pipeline", options=["--api", "none"]).info
-    assert (info["kernels"], info["calls"]) == (24, 0)
+    assert (info["kernels"], info["calls"], info["notices"]) == (24, 0, [])
 
 
 def test_the_variables_alone_leave_a_trace(bench):
