@@ -119,7 +119,7 @@ class Benchmark(Verdicts):
         print(f"\n{what}: seconds, over {rounds} runs")
         for tool, each in times.items():
             print(f"{tool:40}{statistics.median(each):10.2f}{f'{min(each):.2f} - {max(each):.2f}':>20}")
-        untraced, ours, theirs = map(statistics.median, times.values())
+        untraced, ours, theirs = (statistics.median(each) for each in times.values())
         return ours - untraced, theirs - untraced
 
     def start_up(self) -> None:

@@ -9,10 +9,17 @@ import pytest
 
 from support.gpu import have_gpu
 
+TESTS_BETWEEN_SLOW_ONES = 4
+
 
 def pytest_collection_modifyitems(items):
     # Each of those waits for all others to end, so they are kept together.
     items.sort(key=lambda item: item.get_closest_marker("alone") is not None)
+    # The slow ones go first, and apart, since a worker starts with a few neighbours.
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    items[:] = [item for item in items if item not in slow]
+    for place, item in enumerate(slow):
+        items.insert(TESTS_BETWEEN_SLOW_ONES * place, item)
 
 
 @pytest.fixture(autouse=True)

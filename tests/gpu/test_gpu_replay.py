@@ -71,6 +71,7 @@ def test_a_replay_can_be_counted(bench):
     assert kernels_of(again)["naive"]["findings"][0]["rule"] == "uncoalesced"
 
 
+@pytest.mark.alone
 def test_a_gigabyte_takes_seconds_and_little_memory(bench):
     def cost(*options):
         measure = (

@@ -56,6 +56,7 @@ def test_pinpoint_faults_names_the_one_kernel(bench):
     assert (info["kernels"], info["lost"]) == (13, {"no_times": 1})
 
 
+@pytest.mark.slow
 def test_kernels_after_a_long_idle_spell_are_all_there(bench):
     info = bench.record("gpu_survival", "idle", 35).info
     assert (info["kernels"], info["lost"]) == (1001, {})
@@ -95,6 +96,7 @@ def test_pytorch_with_its_own_profiler_or_after_cuda_has_started(bench, order):
     assert recording.info["kernels"] == 4 or recording.info["notices"]
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_50_million_graph_nodes_and_the_clocks_still_agree(bench):
     done = bench.run(bench.program("gpu_survival"), "replay-graph", 100_000, env=bench.injected())
     early, late = map(int, done.stdout.split())

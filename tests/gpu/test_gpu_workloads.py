@@ -69,12 +69,12 @@ def test_a_whole_graph_that_hangs_is_pointed_at(bench):
 @pytest.mark.parametrize(
     ("case", "options"),
     [
-        pytest.param("compiled", ["--pytorch"], marks=needs("torch")),
-        pytest.param("tokens", [], marks=needs("transformers")),
+        pytest.param("compiled", ["--pytorch"], marks=[needs("torch"), pytest.mark.slow]),
+        pytest.param("tokens", [], marks=[needs("transformers"), pytest.mark.slow]),
         pytest.param("eager", ["--pytorch"], marks=needs("torch")),
         pytest.param("graphed", [], marks=needs("torch")),
         pytest.param("triton_kernel", [], marks=needs("triton")),
-        pytest.param("jax_steps", [], marks=needs("jax")),
+        pytest.param("jax_steps", [], marks=[needs("jax"), pytest.mark.slow]),
         pytest.param("cupy_steps", [], marks=needs("cupy")),
     ],
 )

@@ -132,6 +132,7 @@ class Survival:
             ("exec", "exec", None),
         ],
     )
+    @pytest.mark.alone
     def test_the_last_moments_are_saved(self, bench, way, how, name):
         recording = self.unharmed(bench, "die", way)
         info = recording.info
@@ -188,6 +189,7 @@ class Survival:
         assert recording.run.stdout == plain.stdout.replace("pops -2", "pops 0")
         return recording
 
+    @pytest.mark.alone
     def test_exit_while_other_threads_launch(self, bench):
         info = self.unharmed(bench, "exit-while-launching", options=["--export", "none"]).info
         assert info["complete"]
