@@ -121,8 +121,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"pytorch", 0, "", "Add PyTorch's operators, the ranges of record_function, and Python's garbage collections.",
      [](Settings& settings, std::string_view value) { return set_switch(settings.pytorch, value); }},
     {"source", 0, "counts|samples",
-     "Measure each instruction of the kernels, for `cutape source`. counts is exact, and slows them greatly. samples "
-     "shows where they wait.",
+     "Measure each instruction of the kernels, for `cutape source`. counts is exact, slows them greatly, and runs "
+     "all kernels one at a time. samples shows where they wait.",
      [](Settings& settings, std::string_view value) {
        return choose(settings.source, value, {"counts", "samples", "none"});
      }},
