@@ -65,6 +65,13 @@ def test_domains_lie_under_their_threads_in_perfettos_format(bench):
     ) == [("main thread", "PyTorch"), ("main thread", "Python"), ("pt_autograd_0", "PyTorch")]
 
 
+def test_the_plain_set_up_shows_the_same_though_a_copy_seems_to_start_before_its_kernel_ends(bench):
+    plain, default = (bench.exported(TAPES / f"set_ups/{n}.tape", name=f"{n}.json") for n in ("plain", "default"))
+    assert set(plain.tracks()) - set(default.tracks()) == {"stream 15 (slot 2), lane 2"}
+    assert workloads.timeless(plain) == workloads.timeless(default)
+    assert len(plain.slices("kernel")) == 24
+
+
 def test_gzipped_json_is_the_same_json(bench):
     plain, packed = (
         bench.exported(TAPES / "format-1-pytorch.tape", name=name).path for name in ("a.json", "a.json.gz")

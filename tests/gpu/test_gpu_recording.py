@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from support import workloads
 from support.bench import ROOT
 from support.gpu import GPU_WORK, assert_counts_equal_nsys, needs, needs_nsys, other_cuptis, toolkit_cupti
 from support.trace import Trace
@@ -41,16 +42,10 @@ def test_concurrent_kernels_stay_concurrent_unless_serialized(bench):
 
 @pytest.mark.parametrize("program", ["vector_add", "pipeline"])
 def test_the_plain_cupti_set_up_gives_the_same_ranges_and_kernels(bench, program):
-    def contents(recording):
-        ranges = recording.trace.slices("user_annotation", "gpu_user_annotation")
-        shown = sorted((e["cat"], e["ph"], e["name"], str(e.get("args"))) for e in ranges)
-        kernels = sorted((e["name"], e["args"]["grid"]) for e in recording.trace.slices("kernel"))
-        return shown, kernels, recording.trace.tracks()
-
     plain = bench.record(
         program, options=["--api", "all", "--serialize-kernels"], env={"NVTX_INJECTION64_PATH": toolkit_cupti()}
     )
-    assert contents(plain) == contents(bench.record(program))
+    assert workloads.timeless(plain.trace) == workloads.timeless(bench.record(program).trace)
 
 
 @pytest.mark.alone

@@ -14,6 +14,14 @@ def labels(trace):
     return [work["args"].get("captured in") for work in trace.slices(*WORK) if "graph id" in work["args"]]
 
 
+def timeless(trace):
+    """The ranges, the kernels and the tracks, but for a stream's further lanes, which depend on times."""
+    ranges = trace.slices("user_annotation", "gpu_user_annotation")
+    shown = sorted((e["cat"], e["ph"], e["name"], str(e.get("args"))) for e in ranges)
+    kernels = sorted((e["name"], e["args"]["grid"]) for e in trace.slices("kernel"))
+    return shown, kernels, [track for track in trace.tracks() if ", lane " not in track]
+
+
 def layers(trace):
     assert labels(trace) == ["layer", "layer", "head", "head"] * 3
     nodes = [work["args"] for work in trace.slices(*WORK) if "graph id" in work["args"]]
