@@ -96,7 +96,7 @@ def test_pytorch_with_its_own_profiler_or_after_cuda_has_started(bench, order):
     assert recording.info["kernels"] == 4 or recording.info["notices"]
 
 
-@pytest.mark.slow
+@pytest.mark.alone
 def test_memory_is_flat_over_50_million_graph_nodes_and_the_clocks_still_agree(bench):
     done = bench.run(bench.program("gpu_survival"), "replay-graph", 100_000, env=bench.injected())
     early, late = map(int, done.stdout.split())
