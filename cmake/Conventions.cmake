@@ -18,6 +18,8 @@ set(cxx_flags -Wall -Wextra -Wpedantic -Wconversion -Wshadow -ffunction-sections
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # g++ 12 raises these falsely inside std::string and std::variant.
   list(APPEND cxx_flags -Wno-restrict -Wno-maybe-uninitialized)
+else()
+  list(APPEND cxx_flags -Wno-deprecated-declarations)  # The standard library of g++ 12 uses one of its own.
 endif()
 if(CUTAPE_WERROR)
   list(APPEND cxx_flags -Werror)
