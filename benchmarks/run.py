@@ -91,8 +91,10 @@ class Benchmark(Verdicts):
     def every(self) -> None:
         """A turn has 100 steps, so each has its share of those that are recorded."""
         name, start = "launch-bound-long", f"{CUTAPE} --start-at-range step --every"
-        results = self.contest(Contest(TORCH, [name], [UNTRACED, f"{start} 20", f"{start} 100"], 4, 3), "ms")
-        self.at_most(f"{name}: % added with --every 100", percent_over(results, f"{start} 100", UNTRACED, name), 3)
+        tools = {steps: f"{start} {steps}" for steps in (20, 100)}
+        results = self.contest(Contest(TORCH, [name], [UNTRACED, *tools.values()], 4, 3), "ms")
+        for steps, tool in tools.items():
+            self.at_most(f"{name}: % added with --every {steps}", percent_over(results, tool, UNTRACED, name), 3)
 
     def spans(self, tool: str, launches: int) -> tuple[float, float]:
         """The seconds until the program's end, and from then until there is a trace that opens."""
