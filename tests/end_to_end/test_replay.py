@@ -74,16 +74,13 @@ def test_a_second_run_keeps_the_first_runs_captures(bench):
     assert len({manifest_of(folder)["pid"] for folder in folders}) == 2
 
 
-def test_a_launch_past_the_limit_or_the_disk_is_skipped_and_the_program_goes_on(bench):
+def test_a_launch_that_the_disk_has_no_room_for_is_skipped_and_the_program_goes_on(bench):
     def small_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    for recording, cause in (
-        (capture(bench, "add", 1_000_000, options=["--capture-limit", "10M"]), "raise --capture-limit"),
-        (capture(bench, "add", 1_000_000, preexec_fn=small_files), "File too large"),
-    ):
-        assert (captures_of(recording), recording.info["lost"]) == ([], {"launch_not_captured": 1})
-        assert cause in messages(recording.run)[0]
+    recording = capture(bench, "add", 1_000_000, preexec_fn=small_files)
+    assert (captures_of(recording), recording.info["lost"]) == ([], {"launch_not_captured": 1})
+    assert "File too large" in messages(recording.run)[0]
 
 
 @pytest.mark.parametrize(

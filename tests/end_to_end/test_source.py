@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support.bench import ROOT, messages
-from support.sources import findings_of, kernels_of, line_of, line_with
+from support.sources import assert_every_module_is_dumped_once_as_it_loads, findings_of, kernels_of, line_of, line_with
 
 NAIVE = "_Z5naivePfPKfj"
 EXECUTED, THREADS, ACTIVE = (
@@ -232,13 +232,7 @@ def test_a_refusal_says_how_to_fix_it_and_the_timeline_is_still_recorded(bench, 
 
 
 def test_every_module_is_dumped_once_as_it_loads(bench):
-    cubin = bench.code("transpose.cubin")
-    bench.record(
-        "driver_cases", "steps", cubin, bench.code(), cubin, "kill", options=["--dump-cubins", "a/b"], status=None
-    )
-    dumped = [path.read_bytes() for path in (bench.folder / "a/b").iterdir()]
-    assert len(dumped) == 2
-    assert cubin.read_bytes() in dumped
+    assert_every_module_is_dumped_once_as_it_loads(bench)
 
 
 def test_a_replay_can_be_counted(bench):

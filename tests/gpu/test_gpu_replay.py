@@ -58,6 +58,36 @@ def test_ptx_for_this_gpus_own_features_compiles(bench):
     assert verdict(bench, folder, "--ptx", edited_ptx(folder, target, f".target sm_{architecture}a")) == ["identical"]
 
 
+def capture_with_settings(bench, case, printed):
+    """Also checks that the replay launches with the settings that the program did, and gets its result."""
+    recording = bench.record("gpu_launch_settings", case, options=["--capture-kernel", "."])
+    assert recording.run.stdout == printed
+    (folder,) = captures_of(recording)
+    again = bench.record(bench.command, "replay", folder, options=["--capture-kernel", "."])
+    assert again.run.stdout.endswith("\nidentical\n")
+    original, replayed = manifest_of(folder), manifest_of(*captures_of(again))
+    for setting in ("grid", "block", "cluster", "cooperative", "shared_memory", "launch_attributes"):
+        assert replayed[setting] == original[setting]
+    assert replayed["function_attributes"] == original["function_attributes"]
+    return original
+
+
+def test_a_launch_keeps_its_clusters_its_shared_memory_and_its_attributes(bench):
+    if manifest_of(one_capture(bench, "pooled"))["architecture"] < 90:
+        pytest.skip("older GPUs have no clusters")
+    manifest = capture_with_settings(bench, "clustered", "1 2 3 0 5 6 7 4 ")
+    assert (manifest["cluster"], manifest["shared_memory"], manifest["cooperative"]) == ([4, 1, 1], 100_000, False)
+    # In cuda.h, launch attribute 10 is the domain of memory barriers, and function attribute 8 the most shared memory.
+    assert manifest["launch_attributes"]["10"].startswith("01000000")
+    assert manifest["function_attributes"]["8"] == 100_000
+
+
+@pytest.mark.parametrize("way", ["call", "attribute"])
+def test_a_cooperative_launch_stays_one(bench, way):
+    manifest = capture_with_settings(bench, f"cooperative-by-{way}", "1 2 3 4 5 6 7 0 ")
+    assert (manifest["cooperative"], manifest["cluster"]) == (True, None)
+
+
 def test_a_texture_is_named(bench):
     recording = bench.record("gpu_kernels", "textured", options=["--capture-kernel", "."])
     assert (captures_of(recording), recording.info["kernels"]) == ([], 1)

@@ -11,6 +11,7 @@ import pytest
 from support import sources
 from support.bench import ROOT
 from support.gpu import needs
+from support.replays import captures_of, verdict
 from support.sources import kernels_of, line_of, line_with
 
 pytestmark = pytest.mark.alone
@@ -121,6 +122,17 @@ def test_samples_outlast_their_module(bench):
 def test_a_program_of_the_driver_api_is_counted(bench, options):
     recording = measured(bench, "counts", "driver_cases", "add", bench.code(), 1024, options=options)
     assert kernels_of(recording)["add"]["sectors"] == 3 * 1024 * 4 // 32
+
+
+def test_every_module_is_dumped_once_as_it_loads(bench):
+    sources.assert_every_module_is_dumped_once_as_it_loads(bench)
+
+
+def test_a_cubin_that_the_driver_compiled_is_dumped_and_runs(bench):
+    recording = bench.record("vector_add", options=["--dump-cubins", "cubins", "--capture-kernel", ".:1"])
+    (capture,) = captures_of(recording)
+    (cubin,) = (bench.folder / "cubins").iterdir()
+    assert verdict(bench, capture, "--cubin", cubin) == ["identical"]
 
 
 def test_sampling_leaves_a_graph_unharmed(bench):

@@ -57,6 +57,13 @@ class Replays:
         assert any(region["before"] != region["after"] for region in manifest_of(folder)["regions"])
         assert verdict(bench, folder) == ["identical"]
 
+    def test_a_launch_past_the_limit_is_skipped_and_the_program_goes_on(self, bench):
+        """It reaches 12 MB."""
+        assert one_capture(bench, "add", 1_000_000, options=["--capture-limit", "13M"])
+        recording = capture(bench, "add", 1_000_000, options=["--capture-limit", "10M"])
+        assert (captures_of(recording), recording.info["lost"]) == ([], {"launch_not_captured": 1})
+        assert "raise --capture-limit" in messages(recording.run)[0]
+
     def test_a_list_is_followed_to_its_end_and_no_further(self, bench):
         regions = manifest_of(one_capture(bench, "walk"))["regions"]
         assert [region["size"] for region in regions if region["kind"] == "device"] == [16] * 5

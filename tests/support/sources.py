@@ -66,3 +66,12 @@ def assert_each_doubling_is_counted(kernel, file, number):
     """Five launches each load and store 4,096 floats."""
     line = line_of(kernel, number)
     assert (line["file"], line["ideal_sectors"]) == (str(file), 5 * 2 * 4096 * 4 // 32)
+
+
+def assert_every_module_is_dumped_once_as_it_loads(bench):
+    cubin = bench.code("transpose.cubin")
+    steps = [cubin, bench.code(), cubin, "kill"]
+    bench.record("driver_cases", "steps", *steps, options=["--dump-cubins", "a/b"], status=None)
+    dumped = [path.read_bytes() for path in (bench.folder / "a/b").iterdir()]
+    assert len(dumped) == 2
+    assert cubin.read_bytes() in dumped
