@@ -13,12 +13,6 @@ Totals::value_type& entry_for(Totals& totals, std::string_view name) {
   return *totals.try_emplace(std::string(totals.size() < kMostNames ? name : "(others)")).first;
 }
 
-Piece piece_of(Piece::Kind kind) {
-  Piece piece;
-  piece.kind = kind;
-  return piece;
-}
-
 Pacing::Doing::Kind kind_of(const tape::Call& call) {
   using enum Pacing::Doing::Kind;
   if (call.purpose == tape::Purpose::kWait && call.name.ends_with("Synchronize")) return kWait;
@@ -80,24 +74,44 @@ bool Analyzer::is_on_default_stream(const tape::Work& work) {
   return known->second == work.stream;
 }
 
-void Analyzer::add_work(const timeline::Slice& slice, const tape::Work& work, Piece piece) {
-  Gpu& gpu = gpu_of(work.device);
+Piece& Analyzer::add_work(const timeline::Slice& slice, const tape::Work& work, Piece::Kind kind) {
   process_->places.add_work(slice, work.correlation);
+  News& news = news_.add();
+  news.gpu = &gpu_of(work.device);
+  news.unfinished = slice.unfinished;
+  auto& piece = std::get<Piece>(news.what);
+  piece.kind = kind;
   piece.span = slice.span;
   piece.name = slice.name;
   piece.pid = report_.processes.back().pid;
   piece.stream = work.stream;
   piece.on_default_stream = is_on_default_stream(work);
   piece.in_graph = work.graph != 0;
-  piece.multiprocessors = gpu.device ? gpu.device->multiprocessors : 0;
+  piece.multiprocessors = news.gpu->device ? news.gpu->device->multiprocessors : 0;
   if (slice.arrow) piece.launched = slice.arrow->time;
   piece.range = process_->places.of(slice.scope);
-  gpu.tally.add(piece);
-  if (slice.unfinished) return;
-  gpu.pacing.add(piece);
-  if (!process_->is_rank) return;
-  if (piece.kind == Piece::Kind::kCollective) return stragglers_.add_collective(slice.name, slice.span);
-  stragglers_.add_work(report_.ranges, piece.range, slice.span.duration());
+  if (slice.unfinished || !process_->is_rank) return piece;
+  if (kind == Piece::Kind::kCollective) {
+    stragglers_.add_collective(slice.name, slice.span);
+  } else {
+    stragglers_.add_work(report_.ranges, piece.range, slice.span.duration());
+  }
+  return piece;
+}
+
+void Analyzer::note(const Pacing::Doing& doing) {
+  for (auto& [id, gpu] : process_->gpus) news_.add(News{&gpu, doing});
+}
+
+void Analyzer::tell(std::span<const News> batch) {
+  for (const auto& [gpu, what, unfinished] : batch) {
+    if (const auto* piece = std::get_if<Piece>(&what)) {
+      gpu->tally.add(*piece);
+      if (!unfinished) gpu->pacing.add(*piece);
+    } else {
+      gpu->pacing.add(std::get<Pacing::Doing>(what));
+    }
+  }
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::Kernel* kernel) {
@@ -114,34 +128,30 @@ void Analyzer::take(const timeline::Slice& slice, const tape::Kernel* kernel) {
   } else if (known.shapes.size() < kMostShapes) {
     known.shapes.push_back({shape, kernel->work.device, slice.span.duration()});
   }
-  Piece piece = piece_of(known.is_collective ? Piece::Kind::kCollective : Piece::Kind::kKernel);
+  Piece& piece = add_work(slice, kernel->work, known.is_collective ? Piece::Kind::kCollective : Piece::Kind::kKernel);
   piece.blocks = std::uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
-  add_work(slice, kernel->work, piece);
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::Copy* copy) {
   Total& total = *named(report_.copies, slice.name).total;
   total.durations.add(slice.span.duration());
   total.bytes += copy->bytes;
-  Piece piece = piece_of(Piece::Kind::kCopy);
+  Piece& piece = add_work(slice, copy->work, Piece::Kind::kCopy);
   piece.direction = copy->direction;
   piece.pageable = copy->source == tape::Memory::kPageable || copy->destination == tape::Memory::kPageable;
   piece.bytes = copy->bytes;
-  add_work(slice, copy->work, piece);
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::Memset* memset) {
   Total& total = *named(report_.copies, slice.name).total;
   total.durations.add(slice.span.duration());
   total.bytes += memset->bytes;
-  add_work(slice, memset->work, piece_of(Piece::Kind::kOther));
+  add_work(slice, memset->work, Piece::Kind::kOther);
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::GraphRun* run) {
   named(report_.kernels, slice.name).total->durations.add(slice.span.duration());
-  Piece piece = piece_of(Piece::Kind::kKernel);
-  piece.blocks = UINT64_MAX;
-  add_work(slice, run->work, piece);
+  add_work(slice, run->work, Piece::Kind::kKernel).blocks = UINT64_MAX;
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::InFlight* work) {
@@ -152,11 +162,7 @@ void Analyzer::take(const timeline::Slice& slice, const tape::InFlight* work) {
   known.total->durations.add(slice.span.duration());
   Piece::Kind kind = work->name == tape::InFlight::kCopyName ? Piece::Kind::kCopy : Piece::Kind::kOther;
   if (computes) kind = known.is_collective ? Piece::Kind::kCollective : Piece::Kind::kKernel;
-  add_work(slice, {{}, work->device, work->context, work->stream, work->correlation}, piece_of(kind));
-}
-
-void Analyzer::note(const Pacing::Doing& doing) {
-  for (auto& [id, gpu] : process_->gpus) gpu.pacing.add(doing);
+  add_work(slice, {{}, work->device, work->context, work->stream, work->correlation}, kind);
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::Call* call) {
@@ -189,6 +195,7 @@ void Analyzer::take(const timeline::Slice& slice, const timeline::Remark& remark
 }
 
 void Analyzer::end() {
+  news_.drain();
   report_.distorted |= process_->catalog.one<tape::Probing>().value_or(tape::Probing{}).distorts();
   for (auto& [id, gpu] : process_->gpus) {
     gpu.pacing.finish();

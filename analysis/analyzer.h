@@ -8,6 +8,7 @@
 #include "analysis/pacing.h"
 #include "analysis/range_places.h"
 #include "analysis/report.h"
+#include "base/conveyor.h"
 #include "timeline/timeline.h"
 
 namespace cutape::analysis {
@@ -35,6 +36,12 @@ class Analyzer final : public timeline::Sink {
     DeviceTally tally;
     Pacing pacing;
   };
+  /// What a GPU's tally and pacing are to be told. They and the rules run on a thread of their own.
+  struct News {
+    Gpu* gpu = nullptr;
+    std::variant<Piece, Pacing::Doing> what;
+    bool unfinished = false;
+  };
   struct ShapeTime {
     tape::LaunchShape shape;
     tape::DeviceId device;
@@ -58,8 +65,10 @@ class Analyzer final : public timeline::Sink {
   Named& named(Totals& totals, std::string_view name);
   Gpu& gpu_of(tape::DeviceId id);
   bool is_on_default_stream(const tape::Work& work);
-  void add_work(const timeline::Slice& slice, const tape::Work& work, Piece piece);
+  /// Returns its piece, to which the caller may add.
+  Piece& add_work(const timeline::Slice& slice, const tape::Work& work, Piece::Kind kind);
   void note(const Pacing::Doing& doing);
+  static void tell(std::span<const News> batch);
   void take(const timeline::Slice& slice, const tape::Kernel* kernel);
   void take(const timeline::Slice& slice, const tape::Copy* copy);
   void take(const timeline::Slice& slice, const tape::Memset* memset);
@@ -79,6 +88,7 @@ class Analyzer final : public timeline::Sink {
   std::array<Totals::value_type*, 256> recent_calls_{};  ///< By CUPTI's number for them.
   std::unordered_map<const Total*, std::int64_t> occupancy_times_;
   std::optional<Process> process_;
+  Conveyor<News> news_{tell};
 };
 
 }  // namespace cutape::analysis

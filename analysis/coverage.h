@@ -11,8 +11,7 @@ namespace cutape::analysis {
 class Coverage {
  public:
   void add(tape::TimeSpan span) {
-    if (!recent_.empty() && span.start <= recent_.back().end) return merge(span);
-    if (recent_.size() == kMostKept) recent_.erase(recent_.begin(), recent_.begin() + kMostKept / 2);
+    if (recent_.empty() || span.start <= recent_.back().end || recent_.size() == recent_.capacity()) return merge(span);
     recent_.push_back(span);
     total_ += span.duration();
   }
@@ -22,7 +21,8 @@ class Coverage {
  private:
   static constexpr std::size_t kMostKept = 32 << 10;
 
-  void merge(tape::TimeSpan span) {
+  [[gnu::noinline]] void merge(tape::TimeSpan span) {
+    if (recent_.size() >= kMostKept) recent_.erase(recent_.begin(), recent_.begin() + kMostKept / 2);
     auto after = recent_.end();
     while (after != recent_.begin() && std::prev(after)->start > span.end) --after;
     auto first = after;

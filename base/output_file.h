@@ -22,7 +22,11 @@ namespace cutape {
 /// A full buffer is written by another thread, while the next one fills.
 class OutputFile {
  public:
-  class Pen;
+  template <bool Checks>
+  class BasicPen;
+  using Pen = BasicPen<true>;
+  /// Looks for room once, when it is made, and must write no more than it asked for.
+  using MeasuredPen = BasicPen<false>;
 
   static Result<std::unique_ptr<OutputFile>> create(const std::filesystem::path& path);
 
@@ -70,31 +74,43 @@ class OutputFile {
 
 /// Appends many small things to a file. Its position can stay in a register, which makes it several times quicker
 /// than the file's own `<<`. Nothing else may write to the file while it lives.
-class OutputFile::Pen {
+template <bool Checks>
+class OutputFile::BasicPen {
  public:
-  explicit Pen(OutputFile& file) : file_(file), at_(file.room_.data()), end_(at_ + file.room_.size()) {}
-  Pen(const Pen&) = delete;
-  Pen& operator=(const Pen&) = delete;
-  ~Pen() { file_.room_ = {at_, end_}; }
+  explicit BasicPen(OutputFile& file)
+    requires Checks
+      : BasicPen(file, 0) {}
+  /// Makes room for `most` bytes.
+  BasicPen(OutputFile& file, std::size_t most) : file_(file), at_(file.room_.data()), end_(at_ + file.room_.size()) {
+    make_room(most);
+  }
+  BasicPen(const BasicPen&) = delete;
+  BasicPen& operator=(const BasicPen&) = delete;
+  ~BasicPen() { file_.room_ = {at_, end_}; }
 
-  Pen& operator<<(std::string_view text) {
-    make_room(text.size());
+  BasicPen& operator<<(std::string_view text) {
+    if constexpr (Checks) make_room(text.size());
     if (!text.empty()) std::memcpy(at_, text.data(), text.size());
     at_ += text.size();
     return *this;
   }
 
-  Pen& operator<<(char letter) { return *this << std::string_view(&letter, 1); }
+  BasicPen& operator<<(char letter) { return *this << std::string_view(&letter, 1); }
 
   template <std::integral Integer>
-  Pen& operator<<(Integer number) {
-    constexpr std::size_t kLongest = 20;
-    make_room(kLongest);
-    at_ = fmt::format_to(at_, FMT_COMPILE("{}"), number);
+  BasicPen& operator<<(Integer number) {
+    if constexpr (Checks) make_room(kLongestInteger);
+    if (number >= 0 && number < 10) {
+      *at_++ = static_cast<char>('0' + number);
+    } else {
+      at_ = fmt::format_to(at_, FMT_COMPILE("{}"), number);
+    }
     return *this;
   }
 
  private:
+  static constexpr std::size_t kLongestInteger = 20;
+
   void make_room(std::size_t size) {
     if (size <= static_cast<std::size_t>(end_ - at_)) [[likely]]
       return;

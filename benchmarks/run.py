@@ -153,15 +153,16 @@ class Benchmark(Verdicts):
 
     def launches(self) -> None:
         name = "launches"
-        paused, stopped = f"{CUTAPE} --paused", f"{CUTAPE} --duration 2s"
+        paused, stopped, restopped = f"{CUTAPE} --paused", f"{CUTAPE}; stop", f"{CUTAPE} --paused; start; stop"
         with_args = f"{CUTAPE} --args"
         others = [f"{CUTAPE} {each}" for each in ("--api all", "--api none", "--pinpoint-faults")]
-        tools = [UNTRACED, FLOOR, CUTAPE, NSYS, *others, with_args, paused, stopped]
+        tools = [UNTRACED, FLOOR, CUTAPE, NSYS, *others, with_args, paused, stopped, restopped]
         results = self.contest(Contest([self.build.loops], [name], tools, 4, 4), "ns")
         self.at_most(f"{name}: % over the floor", percent_over(results, CUTAPE, FLOOR, name), 3)
         self.at_most(f"{name}: % over nsys with --args", percent_over(results, with_args, NSYS, name), 0)
         self.at_most(f"{name}: % added before the first start", percent_over(results, paused, UNTRACED, name), 5)
         self.at_most(f"{name}: % added after a stop", percent_over(results, stopped, UNTRACED, name), 5)
+        self.at_most(f"{name}: % added after a start and a stop", percent_over(results, restopped, UNTRACED, name), 5)
 
     def graph(self) -> None:
         name, whole = "graph", f"{CUTAPE} --graphs whole"

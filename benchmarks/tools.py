@@ -48,6 +48,11 @@ class Kept:
     lost: int = 0
 
 
+def commands(tool: str) -> list[str]:
+    """What "cutape --paused; start; stop" is told once its program is running."""
+    return [command.strip() for command in tool.split(";")[1:]]
+
+
 @dataclass(frozen=True)
 class Build:
     folder: Path
@@ -61,9 +66,9 @@ class Build:
         return str(self.folder / "bin/benchmarks/loops")
 
     def under(self, tool: str, program: list[str], output: Path) -> list[str]:
-        """A tool's name may go on with options for it, as in "cutape --api all"."""
+        """A tool's name may go on with options for it, as in "cutape --api all", and then with its `commands`."""
         if tool.startswith(CUTAPE):
-            options = tool.split()[1:]
+            options = tool.split(";")[0].split()[1:]
             return [self.cutape, "record", "-o", str(output), "--export", "none", *options, "--", *program]
         floor = self.folder / "lib/libfloor_client.so"
         return {

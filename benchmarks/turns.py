@@ -14,7 +14,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tools import CUTAPE, KINETO, PROTON, Build, Kept
+from tools import CUTAPE, KINETO, PROTON, Build, Kept, commands
 
 
 class Contestant:
@@ -46,6 +46,13 @@ class Contestant:
         nanoseconds, repetitions = map(int, os.read(self.replies, 100).split())
         self.repetitions += repetitions
         return nanoseconds / repetitions
+
+    def warm_up(self, workloads: list[str]) -> None:
+        for command in [None, *commands(self.tool)]:
+            if command:
+                subprocess.run([self.build.cutape, command, self.folder], check=True, capture_output=True)
+            for name in workloads:
+                self.turn(name)
 
     def stop(self) -> None:
         if self.process.poll() is None:
@@ -94,7 +101,7 @@ class Contest:
         outcomes = {each.tool: Outcome(each.folder) for each in firsts}
         try:
             with concurrent.futures.ThreadPoolExecutor(len(entrants)) as pool:
-                list(pool.map(lambda each: [each.turn(name) for name in self.workloads], entrants))  # To warm up.
+                list(pool.map(lambda each: each.warm_up(self.workloads), entrants))
                 self.take_turns(entrants, outcomes)
                 for each in firsts:
                     if each.tool in (KINETO, PROTON):
@@ -110,7 +117,7 @@ class Contest:
         return outcomes
 
     def take_turns(self, entrants: list[Contestant], outcomes: dict[str, Outcome]) -> None:
-        time.sleep(2)  # For what the warm-up left the tools to do, and for a --duration to run out.
+        time.sleep(2)  # For what the warm-up left the tools to do.
         order = random.Random(0)
         for _ in range(self.rounds):
             for each in order.sample(entrants, len(entrants)):

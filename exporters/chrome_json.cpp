@@ -1,5 +1,6 @@
 #include "exporters/chrome_json.h"
 
+#include <array>
 #include <utility>
 
 #include "base/quoting.h"
@@ -12,36 +13,46 @@
 namespace cutape::exporters {
 namespace {
 
-using Pen = OutputFile::Pen;
 using timeline::RangeKind;
 using timeline::TrackId;
 
 constexpr std::string_view kArgsOpening = R"(,"args":{)";
+
+/// From ".000" to ".999".
+constexpr auto kFractions = [] {
+  std::array<std::array<char, 4>, 1000> fractions{};
+  const auto digit = [](std::size_t each) { return static_cast<char>('0' + each % 10); };
+  for (std::size_t each = 0; each < fractions.size(); ++each)
+    fractions[each] = {'.', digit(each / 100), digit(each / 10), digit(each)};
+  return fractions;
+}();
 
 /// Nanoseconds, written as the microseconds that the format wants.
 struct Micro {
   std::int64_t nanoseconds;
 };
 
+template <class Pen>
 Pen& operator<<(Pen& out, Micro value) {
   if (value.nanoseconds < 0) out << '-';
   const auto size = static_cast<std::uint64_t>(std::abs(value.nanoseconds));
-  const auto fraction = static_cast<unsigned>(size % 1000);
-  const auto digit = [](unsigned each) { return static_cast<char>('0' + each); };
-  out << size / 1000 << '.' << digit(fraction / 100) << digit(fraction / 10 % 10) << digit(fraction % 10);
+  out << size / 1000 << std::string_view(kFractions[size % 1000].data(), sizeof kFractions[0]);
   // Readers multiply by 1,000 and truncate, which can come out 1 ns short. A tenth of a nanosecond more mends that.
   const auto exact = static_cast<double>(std::abs(value.nanoseconds));
   return exact / 1000 * 1000 < exact ? out << '1' : out;
 }
 
+template <class Pen>
 Pen& operator<<(Pen& out, TrackId track) {
   return out << R"(,"pid":)" << tape::number(track.group) << R"(,"tid":)" << track.number;
 }
 
 /// Writes the events of one slice, group or track.
+template <class Pen>
 class EventWriter {
  public:
-  EventWriter(OutputFile& file, bool& any_written) : out_(file), any_written_(any_written) {}
+  EventWriter(OutputFile& file, bool& any_written, std::size_t room = 0)
+      : out_(file, room), any_written_(any_written) {}
 
   void write(const timeline::Slice& slice) {
     const auto* range = std::get_if<timeline::RangeDetail>(&slice.detail);
@@ -58,6 +69,17 @@ class EventWriter {
     args.close();
     out_ << '}';
     if (async) write_async_edge(R"("e")", slice, slice.span.end) << '}';
+    if (slice.arrow) write_arrow(*slice.arrow, slice);
+  }
+
+  /// A kernel or a call whose only text is its name, which needs no escaping.
+  void write_plain(const timeline::Slice& slice, const auto* detail) {
+    event() << R"("X","cat":")" << category_of(detail) << R"(","name":")" << slice.name << R"(","ts":)"
+            << Micro{slice.span.start} << R"(,"dur":)" << Micro{slice.span.duration()} << slice.track;
+    JsonArgs args(out_, kArgsOpening);
+    SliceArgs(args).write(slice, detail);
+    args.close();
+    out_ << '}';
     if (slice.arrow) write_arrow(*slice.arrow, slice);
   }
 
@@ -111,23 +133,57 @@ class JsonSink final : public timeline::Sink {
  public:
   explicit JsonSink(OutputFile& out) : out_(out) {}
 
-  /// Flattened, so that the pen never leaves its registers.
-  [[gnu::flatten]] void add(const timeline::Slice& slice) override { EventWriter(out_, any_written_).write(slice); }
+  void end() override { plain_kernel_names_ = {}; }
 
-  void add(const timeline::Level& level) override { EventWriter(out_, any_written_).write(level); }
+  void add(const timeline::Slice& slice) override {
+    if (slice.captured == nullptr && slice.awaited == nullptr) {
+      const auto* kernel = std::get_if<const tape::Kernel*>(&slice.detail);
+      if (kernel != nullptr && is_plain_kernel_name(slice.name)) return add_plain(slice, **kernel);
+      const auto* call = std::get_if<const tape::Call*>(&slice.detail);
+      if (call != nullptr && (*call)->arguments.empty() && (*call)->error.empty() && is_plain(slice.name))
+        return add_plain(slice, **call);
+    }
+    writer().write(slice);
+  }
+
+  void add(const timeline::Level& level) override { writer().write(level); }
 
   void add(const timeline::Group& group) override {
-    EventWriter(out_, any_written_).write_label("process", {group.id, 0}, group.name, group.order);
+    writer().write_label("process", {group.id, 0}, group.name, group.order);
   }
 
-  void add(const timeline::Track& track) override {
-    EventWriter(out_, any_written_).write_label("thread", track.id, track.name, track.order);
-  }
+  void add(const timeline::Track& track) override { writer().write_label("thread", track.id, track.name, track.order); }
 
   bool failed() const override { return out_.failed(); }
 
  private:
+  bool is_plain_kernel_name(std::string_view name) {
+    const char*& known =
+        plain_kernel_names_[reinterpret_cast<std::uintptr_t>(name.data()) % plain_kernel_names_.size()];
+    if (known != name.data() && is_plain(name)) known = name.data();
+    return known == name.data();
+  }
+
+  EventWriter<OutputFile::Pen> writer() { return {out_, any_written_}; }
+
+  EventWriter<OutputFile::MeasuredPen> measured_writer(const timeline::Slice& slice) {
+    constexpr std::size_t kMostBesideName = 4096;  // With every argument, and every number at its longest, under 1,000.
+    return {out_, any_written_, slice.name.size() + kMostBesideName};
+  }
+
+  // Nearly all of a trace is written by these two. They are flattened, and call nothing that takes the pen, so that it
+  // never leaves its registers.
+  [[gnu::flatten, gnu::noinline]] void add_plain(const timeline::Slice& slice, const tape::Kernel& kernel) {
+    measured_writer(slice).write_plain(slice, &kernel);
+  }
+
+  [[gnu::flatten, gnu::noinline]] void add_plain(const timeline::Slice& slice, tape::Call call) {
+    call.arguments = {};  // So that the compiler knows it too.
+    measured_writer(slice).write_plain(slice, &call);
+  }
+
   OutputFile& out_;
+  std::array<const char*, 251> plain_kernel_names_{};  ///< By their place, which lasts until their process's end.
   bool any_written_ = false;
 };
 

@@ -8,7 +8,6 @@
 #include <map>
 #include <set>
 
-#include "base/overloaded.h"
 #include "exporters/packed_args.h"
 #include "tape/packed_text.h"
 #include "timeline/range.h"
@@ -16,28 +15,29 @@
 
 namespace cutape::exporters {
 
+inline std::string_view category_of(const tape::Kernel* /*kernel*/) { return "kernel"; }
+inline std::string_view category_of(const tape::Copy* /*copy*/) { return "gpu_memcpy"; }
+inline std::string_view category_of(const tape::Memset* /*memset*/) { return "gpu_memset"; }
+inline std::string_view category_of(const tape::GraphRun* /*run*/) { return "gpu_graph"; }
+inline std::string_view category_of(const tape::Overhead* /*overhead*/) { return "overhead"; }
+inline std::string_view category_of(const timeline::Remark& /*remark*/) { return "cutape"; }
+
+inline std::string_view category_of(const tape::Call* call) {
+  return call->api == tape::Api::kRuntime ? "cuda_runtime" : "cuda_driver";
+}
+
+inline std::string_view category_of(const tape::InFlight* work) {
+  if (work->is_kernel()) return "kernel";
+  if (work->name == tape::InFlight::kGraphName) return "gpu_graph";
+  return work->name == tape::InFlight::kCopyName ? "gpu_memcpy" : "gpu_memset";
+}
+
+inline std::string_view category_of(const timeline::RangeDetail& range) {
+  return range.kind == timeline::RangeKind::kOnGpu ? "gpu_user_annotation" : "user_annotation";
+}
+
 inline std::string_view category_of(const timeline::Slice& slice) {
-  using Category = std::string_view;
-  return std::visit(Overloaded{
-                        [](const tape::Kernel*) -> Category { return "kernel"; },
-                        [](const tape::Copy*) -> Category { return "gpu_memcpy"; },
-                        [](const tape::Memset*) -> Category { return "gpu_memset"; },
-                        [](const tape::Call* call) -> Category {
-                          return call->api == tape::Api::kRuntime ? "cuda_runtime" : "cuda_driver";
-                        },
-                        [](const tape::InFlight* work) -> Category {
-                          if (work->is_kernel()) return "kernel";
-                          if (work->name == tape::InFlight::kGraphName) return "gpu_graph";
-                          return work->name == tape::InFlight::kCopyName ? "gpu_memcpy" : "gpu_memset";
-                        },
-                        [](const timeline::RangeDetail& range) -> Category {
-                          return range.kind == timeline::RangeKind::kOnGpu ? "gpu_user_annotation" : "user_annotation";
-                        },
-                        [](const tape::GraphRun*) -> Category { return "gpu_graph"; },
-                        [](const tape::Overhead*) -> Category { return "overhead"; },
-                        [](const timeline::Remark&) -> Category { return "cutape"; },
-                    },
-                    slice.detail);
+  return std::visit([](const auto& detail) { return category_of(detail); }, slice.detail);
 }
 
 [[gnu::noinline]] inline std::string color_name(std::uint32_t argb) { return fmt::format("#{:06x}", argb & 0xFFFFFF); }
@@ -50,6 +50,17 @@ class SliceArgs {
 
   void write(const timeline::Slice& slice) {
     std::visit([&](const auto& detail) { write(detail); }, slice.detail);
+    write_circumstances(slice);
+  }
+
+  /// The same, for one who knows what the slice is.
+  void write(const timeline::Slice& slice, const auto* detail) {
+    write(detail);
+    write_circumstances(slice);
+  }
+
+ private:
+  void write_circumstances(const timeline::Slice& slice) {
     if (slice.unfinished) out_.flag("unfinished", true);
     if (slice.skew != 0) out_.integer("clock skew (ns)", slice.skew);
     if (slice.captured != nullptr) out_.text("captured in", timeline::range_name(slice.captured->front()->name));
@@ -57,7 +68,6 @@ class SliceArgs {
     if (slice.awaited != nullptr) write(*slice.awaited);
   }
 
- private:
   void write(const tape::Work& work) {
     out_.integer("device", number(work.device));
     out_.integer("context", number(work.context));

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <future>
 #include <tuple>
 #include <utility>
 
@@ -166,6 +167,23 @@ void Reader::verify(std::size_t index) {
   SegmentJob job = job_for(index);
   job.for_each_message([](const std::string&) { return true; });
   note_damage(job);
+}
+
+bool Reader::is_sound() const {
+  constexpr std::size_t kMostThreads = 8;
+  constexpr std::size_t kWorthAThread = 4;
+  const std::size_t threads = std::min(kMostThreads, segments_.size() / kWorthAThread + 1);
+  const auto check_share = [&](std::size_t share) {
+    for (std::size_t index = share; index < segments_.size(); index += threads) {
+      SegmentJob job = job_for(index);
+      job.for_each_message([](const std::string&) { return true; });
+      if (job.entry.damaged) return false;
+    }
+    return true;
+  };
+  std::vector<std::future<bool>> others;
+  for (std::size_t share = 1; share < threads; ++share) others.push_back(std::async(check_share, share));
+  return check_share(0) && std::ranges::all_of(others, [](std::future<bool>& each) { return each.get(); });
 }
 
 Segment Reader::read(std::size_t index, Segment::Detail detail) {

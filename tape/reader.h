@@ -58,6 +58,8 @@ class Reader {
 
   /// Checks a segment's contents, and shortens its entry to the frames before any damage.
   void verify(std::size_t index);
+  /// Whether `verify` would find nothing wrong with any segment. It looks at several at once.
+  bool is_sound() const;
 
   /// Decodes a segment as far as it is sound.
   Segment read(std::size_t index, Segment::Detail detail = Segment::Detail::kAll);

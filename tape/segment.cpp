@@ -1,7 +1,10 @@
 #include "tape/segment.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <bit>
+#include <memory>
 #include <protozero/pbf_reader.hpp>
 #include <stdexcept>
 
@@ -54,6 +57,16 @@ class Segment::Table {
     }
   }
 
+  /// For the kinds of which there are millions. Flattened, so that each column's place is a constant.
+  template <class Record>
+  [[gnu::flatten]] void read_many_into(std::vector<Event>& events) {
+    segment_.account(rows_, 0);
+    for (std::uint64_t row = 0; row < rows_; ++row) {
+      next_ = 0;
+      columns(*this, std::get<Record>(events.emplace_back(std::in_place_type<Record>)));
+    }
+  }
+
   template <class... Values>
   void plain(Values&... values) {
     ((values = static_cast<Values>(take(columns_[next_++]))), ...);
@@ -101,7 +114,13 @@ class Segment::Table {
   };
 
   static std::uint64_t take(Column& column) {
-    return column.at == nullptr ? 0 : protozero::decode_varint(&column.at, column.end);
+    if (column.at != column.end && static_cast<signed char>(*column.at) >= 0) [[likely]]
+      return static_cast<unsigned char>(*column.at++);
+    return column.at == nullptr ? 0 : take_long(column);
+  }
+
+  [[gnu::noinline]] static std::uint64_t take_long(Column& column) {
+    return protozero::decode_varint(&column.at, column.end);
   }
 
   static constexpr std::size_t kMostColumns = 32;
@@ -111,6 +130,16 @@ class Segment::Table {
   std::uint64_t rows_ = 0;
   std::size_t next_ = 0;
 };
+
+void Segment::reserve(std::size_t events) {
+  events_.reserve(std::min(events, kMostRecords));
+  // To fault in small pages takes as long as to fill them.
+  constexpr std::size_t kHugePage = 2 << 20;
+  void* start = events_.data();
+  std::size_t size = events_.capacity() * sizeof(Event);
+  if (std::align(kHugePage, kHugePage, start, size) != nullptr)
+    ::madvise(start, size - size % kHugePage, MADV_HUGEPAGE);
+}
 
 void Segment::account(std::uint64_t records, std::size_t bytes) {
   if (records > kMostRecords - records_ || bytes > kMostBytes - bytes_) throw std::length_error("segment");
@@ -133,7 +162,12 @@ void Segment::read_bursts(std::string_view bytes) {
 template <class Record>
 void Segment::read_events(std::string_view bytes) {
   constexpr bool kOfNvtx = std::is_same_v<Record, Annotation> || std::is_same_v<Record, RangeEnd>;
-  if (detail_ >= (kOfNvtx ? Detail::kNvtxOnly : Detail::kAll)) Table(*this, bytes).read_into<Record>(events_);
+  if (detail_ < (kOfNvtx ? Detail::kNvtxOnly : Detail::kAll)) return;
+  if constexpr (kOfNvtx || std::is_same_v<Record, Kernel> || std::is_same_v<Record, Call>) {
+    Table(*this, bytes).read_many_into<Record>(events_);
+  } else {
+    Table(*this, bytes).read_into<Record>(events_);
+  }
 }
 
 void Segment::read_field(std::uint32_t field, std::string_view bytes) {

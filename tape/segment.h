@@ -36,7 +36,7 @@ class Segment {
   /// Earlier segments have these events too.
   const std::vector<Event>& restated() const { return restated_; }
 
-  void reserve(std::size_t events) { events_.reserve(std::min(events, kMostRecords)); }
+  void reserve(std::size_t events);
 
  private:
   class Table;

@@ -4,6 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "timeline/run_sort.h"
+
 namespace cutape::timeline {
 
 EventStream::EventStream(tape::Reader& reader, Catalog& catalog, tape::TimeSpan window, std::size_t events_in_memory)
@@ -12,6 +14,7 @@ EventStream::EventStream(tape::Reader& reader, Catalog& catalog, tape::TimeSpan 
   const auto reaches_window = [&](const tape::SegmentEntry& entry) { return entry.span.end >= window.start; };
   const auto first = static_cast<std::size_t>(
       std::max<std::ptrdiff_t>(std::ranges::find_if(segments, reaches_window) - segments.begin() - 1, 0));
+  const bool is_sound = window == tape::kAllTime && reader.is_sound();
   std::uint32_t era = 0;
   for (std::size_t index = first; index < segments.size(); ++index) {
     const tape::SegmentEntry& entry = segments[index];
@@ -19,7 +22,7 @@ EventStream::EventStream(tape::Reader& reader, Catalog& catalog, tape::TimeSpan 
     // The ranges that a segment restates may have begun at any time, so the one after a gap is read too.
     const bool resumes = follows_on && entry.after_gap && (index == 0 || segments[index - 1].span.end <= window.end);
     if (entry.span.start > window.end && !resumes) continue;
-    reader.verify(index);  // Now, because damage makes the next segment one that follows a gap.
+    if (!is_sound) reader.verify(index);  // Now, because damage makes the next segment one that follows a gap.
     const bool follows_gap = follows_on && entry.after_gap;
     if (follows_gap) ++era;
     const bool restates = follows_gap || waiting_.empty();
@@ -50,13 +53,12 @@ std::future<std::unique_ptr<EventStream::Decoded>> EventStream::prepare(const Cu
       add(span_of(event).start);
     for (const tape::Event& event : segment.events()) add(span_of(event).start);
     if (has_gap) add(gap);
-    // A merge sort, since each table is nearly in order already.
-    std::ranges::stable_sort(order, {}, [](const auto& entry) { return entry.first; });
+    sort_runs(order, [](const auto& left, const auto& right) { return left.first < right.first; });
     return std::make_unique<Decoded>(Decoded{std::move(job), std::move(segment), std::move(order)});
   });
 }
 
-void EventStream::decode(Cursor& cursor) {
+[[gnu::noinline]] void EventStream::decode(Cursor& cursor) {
   constexpr std::uint64_t kWorthAThread = 10'000;
   if (!cursor.visited) keep_within_budget();
   const bool is_ahead = ahead_.valid() && ahead_of_ == cursor.segment;
@@ -129,10 +131,11 @@ bool EventStream::is_withdrawn(const Item& item) {
          });
 }
 
-std::optional<EventStream::Item> EventStream::next() {
-  std::optional<Item> item = next_on_tape();
-  while (item && is_withdrawn(*item)) item = next_on_tape();
-  return item;
+[[gnu::flatten]] std::optional<EventStream::Item> EventStream::next() {
+  while (true) {
+    const std::optional<Item> item = next_on_tape();
+    if (!item || !is_withdrawn(*item)) return item;
+  }
 }
 
 std::optional<EventStream::Item> EventStream::next_on_tape() {

@@ -49,7 +49,7 @@ void GpuLayout::infer_launch(Held& held) {
   held.launch_inferred = work.correlation != tape::CorrelationId{};
 }
 
-QueueDepth& GpuLayout::queue_of(tape::DeviceId device, tape::StreamId id) {
+[[gnu::noinline]] QueueDepth& GpuLayout::queue_of(tape::DeviceId device, tape::StreamId id) {
   std::optional<QueueDepth>& queue = streams_[{device, id}].queue;
   if (queue) return *queue;
   return queue.emplace([&canvas = canvas_, device, group = canvas_.tracks.gpu_group(device),
@@ -102,7 +102,7 @@ std::string_view GpuLayout::memset_name(const tape::Memset& memset) {
   return name;
 }
 
-void GpuLayout::draw(Held& held) {
+[[gnu::flatten, gnu::noinline]] void GpuLayout::draw(Held& held) {
   tape::Work& work = held.work();
   Launch* launch = launches_.find(work.correlation);
   Stream& stream = streams_[{work.device, work.stream}];

@@ -24,7 +24,8 @@ void GpuRanges::add(const tape::Work& work, const Scope& scope) {
   }
 }
 
-void GpuRanges::enter(Projection& projection, const std::shared_ptr<const Range>& innermost, tape::Timestamp time) {
+[[gnu::noinline]] void GpuRanges::enter(Projection& projection, const std::shared_ptr<const Range>& innermost,
+                                        tape::Timestamp time) {
   path_.clear();
   for (const Range* range = innermost.get(); range != nullptr; range = range->parent.get()) path_.push_back(range);
   std::ranges::reverse(path_);
@@ -38,7 +39,7 @@ void GpuRanges::enter(Projection& projection, const std::shared_ptr<const Range>
   projection.innermost = innermost;
 }
 
-void GpuRanges::close_down_to(Projection& projection, std::size_t depth) const {
+[[gnu::noinline]] void GpuRanges::close_down_to(Projection& projection, std::size_t depth) const {
   for (; projection.open.size() > depth; projection.open.pop_back()) {
     const Range& range = *projection.open.back();
     canvas_.draw({projection.track, projection.nesting.close(projection.work_until), range_name(range.name),

@@ -10,7 +10,7 @@ bool holds(const Launch& place, tape::CorrelationId correlation) {
 }  // namespace
 
 void Launches::add(Launch launch) {
-  const std::size_t index = number(launch.correlation) % capacity_;
+  const std::size_t index = number(launch.correlation) & mask_;
   if (index >= latest_.size()) latest_.resize(index + 1);
   Launch& place = latest_[index];
   if (holds(place, launch.correlation)) return;
@@ -26,7 +26,7 @@ void Launches::add(Launch launch) {
 }
 
 Launch* Launches::find(tape::CorrelationId correlation) {
-  const std::size_t index = number(correlation) % capacity_;
+  const std::size_t index = number(correlation) & mask_;
   if (index < latest_.size() && holds(latest_[index], correlation)) return &latest_[index];
   const auto found = waiting_.find(correlation);
   return found != waiting_.end() ? &found->second : nullptr;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <deque>
 #include <unordered_map>
 #include <vector>
@@ -22,7 +23,7 @@ struct Launch {
 class Launches {
  public:
   explicit Launches(std::size_t latest = 1 << 12, std::size_t waiting = 1 << 17)
-      : capacity_(latest), most_waiting_(waiting) {}
+      : mask_(std::bit_ceil(latest) - 1), most_waiting_(waiting) {}
 
   /// A driver call inside a runtime call shares its id. The first, which is the outer one, is kept.
   void add(Launch launch);
@@ -31,9 +32,9 @@ class Launches {
   Launch* find(tape::CorrelationId correlation);
 
  private:
-  std::size_t capacity_;
+  std::size_t mask_;
   std::size_t most_waiting_;
-  std::vector<Launch> latest_;  ///< By correlation, modulo the capacity. An empty place has no arrow.
+  std::vector<Launch> latest_;  ///< By the correlation's low bits. An empty place has no arrow.
   std::unordered_map<tape::CorrelationId, Launch> waiting_;
   std::deque<tape::CorrelationId> waiting_order_;
 };

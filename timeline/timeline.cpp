@@ -107,7 +107,7 @@ class ProcessLayout {
   }
 
  private:
-  void add_call(const tape::Call& call) {
+  [[gnu::flatten]] void add_call(const tape::Call& call) {
     Launch launch = cpu_.add(call);
     // Calls that allocate or load also start work now and then, such as the memset that clears a module's variables.
     if (call.purpose == tape::Purpose::kOther || call.purpose == tape::Purpose::kWait ||

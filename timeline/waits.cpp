@@ -20,7 +20,11 @@ void Waits::add(const tape::Call& call, Slice& slice, const std::shared_ptr<cons
     events_[target.event] = {target.stream, call.correlation};
   }
   if (target.action == Action::kUnknown || call.purpose != tape::Purpose::kWait) return canvas_.draw(slice);
+  add_wait(call, slice, scope);
+}
 
+[[gnu::noinline]] void Waits::add_wait(const tape::Call& call, Slice slice, const std::shared_ptr<const Scope>& scope) {
+  const tape::Target& target = call.target;
   const bool for_event = target.action == Action::kAwaitEvent || target.action == Action::kMakeStreamAwaitEvent;
   const auto event = for_event ? events_.find(target.event) : events_.end();
   Awaited awaited{"an event", {}};
@@ -58,7 +62,7 @@ void Waits::find_last_work(const Held& held, const Stream& stream, Done& last) {
   }
 }
 
-void Waits::draw(const Held& held) const {
+[[gnu::noinline]] void Waits::draw(const Held& held) const {
   Done last{{}, held.slice.span.start, {}};
   if (!held.stream) {
     for (const auto& [id, stream] : streams_) {

@@ -49,6 +49,7 @@ class Waits {
     tape::CorrelationId correlation{};
   };
 
+  void add_wait(const tape::Call& call, Slice slice, const std::shared_ptr<const Scope>& scope);
   void draw(const Held& held) const;
   static void find_last_work(const Held& held, const Stream& stream, Done& last);
 

@@ -1,3 +1,6 @@
+#include <numeric>
+
+#include "base/conveyor.h"
 #include "base/output_file.h"
 #include "base/quoting.h"
 #include "base/units.h"
@@ -30,6 +33,22 @@ TEST_CASE("amounts have three figures and a fitting unit") {
   CHECK(format_size(48'200'000) == "48.2 MB");
   CHECK(counted(1, "copy", "copies") == "1 copy");
   CHECK(counted(1204, "kernel") == "1,204 kernels");
+}
+
+TEST_CASE("a conveyor delivers every value once and in order, however often it is drained", "[threads]") {
+  std::vector<int> sent(30'000);
+  std::iota(sent.begin(), sent.end(), 0);
+  std::vector<int> received;
+  Conveyor<int> conveyor(
+      [&](std::span<const int> batch) { received.insert(received.end(), batch.begin(), batch.end()); });
+  for (const int value : sent) {
+    conveyor.add() = value;
+    if (value != 5 && value != 20'000) continue;
+    conveyor.drain();
+    CHECK(received.back() == value);
+  }
+  conveyor.drain();
+  CHECK(received == sent);
 }
 
 TEST_CASE("an output file appears whole or not at all", "[threads]") {

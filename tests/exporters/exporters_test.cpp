@@ -31,6 +31,21 @@ TEST_CASE("every duration survives a reader that goes through a double") {
   CHECK(length == 3000);
 }
 
+TEST_CASE("a kernel with every number at its longest fits the room that is made for it") {
+  constexpr std::uint32_t kMost = UINT32_MAX;
+  const tape::LaunchShape shape{"k", {kMost, kMost, kMost}, {kMost, kMost, kMost}, kMost, kMost, kMost};
+  const tape::TimeSpan span{tape::kEndOfTime / 4 + 1, tape::kEndOfTime / 2};
+  const tape::Kernel widest{{span, tape::DeviceId{kMost}, tape::ContextId{kMost}, tape::StreamId{kMost},
+                             tape::CorrelationId{kMost}, kMost, true, UINT64_MAX},
+                            &shape};
+  const std::string text = exported({widest, launch({span.start + 1, span.end}, kMost)}, "chrome");
+  const std::size_t start = text.find(R"({"ph":"X","cat":"kernel")");
+  const std::size_t arrows_end = text.find('\n', text.find(R"({"ph":"f")", start));
+  CHECK(arrows_end - start < 1000);
+  CHECK(nlohmann::json::parse(text.substr(start, text.find(",\n", start) - start))["args"]["graph node id"] ==
+        UINT64_MAX);
+}
+
 TEST_CASE("a peer copy has its devices and its bandwidth") {
   const tape::Work work{{1000, 3000}, tape::DeviceId{1}, tape::ContextId{2}, tape::StreamId{3}, tape::CorrelationId{4}};
   const tape::Copy copy{work,

@@ -54,10 +54,11 @@ def test_a_package(bench, generator):
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
 def test_a_clone_builds_and_installs(bench):
     bench.run("git", "clone", "--quiet", "--depth=1", ROOT.as_uri(), "clone")
-    cache = (bench.build / "CMakeCache.txt").read_text()
-    toolkit = [f"-D{line}" for line in cache.splitlines() if line.startswith(("CMAKE_CUDA_COMPILER:", "FOLDER_OF_"))]
-    # Not optimised, which is four times quicker.
-    options = ["-DCUTAPE_TESTS=OFF", "-DCUTAPE_EXAMPLES=OFF", "-DCMAKE_BUILD_TYPE=None", *toolkit]
+    # With the build's own toolkit and flags, so that its compiler's cache serves.
+    cache = (bench.build / "CMakeCache.txt").read_text().replace(f"BASEDIR={ROOT}", f"BASEDIR={bench.folder}/clone")
+    same = ("CMAKE_CUDA_COMPILER:", "FOLDER_OF_", "CMAKE_CXX_COMPILER_LAUNCHER:", "CUTAPE_WERROR:")
+    options = ["-DCUTAPE_TESTS=OFF", "-DCUTAPE_EXAMPLES=OFF"]
+    options += [f"-D{line}" for line in cache.splitlines() if line.startswith(same)]
     bench.run("cmake", "-S", "clone", "-B", "clone/build", "-G", "Ninja", *options)
     bench.run("cmake", "--build", "clone/build", "--parallel", os.cpu_count(), timeout=800)
     bench.run("cmake", "--install", "clone/build", "--prefix", bench.folder / "prefix")

@@ -7,6 +7,7 @@
 #include "timeline/lanes.h"
 #include "timeline/launches.h"
 #include "timeline/nesting.h"
+#include "timeline/run_sort.h"
 
 namespace cutape::test {
 
@@ -17,6 +18,37 @@ TEST_CASE("a kernel that starts before the last one ends gets its own lane") {
   CHECK(lanes.place({10, 12}) == 0);
   CHECK(lanes.occupy(20) == 0);
   CHECK(lanes.place({1000, 1001}) == 1);
+}
+
+TEST_CASE("lanes are those that a search of all of them gives") {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    auto random = seeded(seed);
+    timeline::Lanes lanes;
+    std::vector<tape::Timestamp> ends;
+    for (tape::Timestamp start = 0; start < 500; start += static_cast<tape::Timestamp>(random() % 3 + 9)) {
+      const tape::Timestamp end = start + static_cast<tape::Timestamp>(random() % (seed / 4 + 5));
+      auto lane = std::ranges::find_if(ends, [&](tape::Timestamp each) { return each <= start; });
+      if (lane == ends.end()) lane = ends.emplace(lane);
+      *lane = end;
+      REQUIRE(lanes.place({start, end}) == lane - ends.begin());
+    }
+  }
+}
+
+TEST_CASE("runs of any length are sorted, and equal values keep their order") {
+  const auto earlier = [](const auto& left, const auto& right) { return left.first < right.first; };
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    auto random = seeded(seed);
+    std::vector<std::pair<std::uint64_t, unsigned>> values;
+    for (std::uint64_t time = 0; values.size() < 3 * seed; time += random() % 3) {
+      if (random() % (seed % 40 + 1) == 0) time = random() % 100;
+      values.emplace_back(time, values.size());
+    }
+    auto expected = values;
+    std::ranges::sort(expected);
+    timeline::sort_runs(values, earlier);
+    REQUIRE(values == expected);
+  }
 }
 
 TEST_CASE("a range's edge inside a call moves to the nearer side of it") {
