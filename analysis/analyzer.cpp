@@ -76,8 +76,7 @@ bool Analyzer::is_on_default_stream(const tape::Work& work) {
 
 Piece& Analyzer::add_work(const timeline::Slice& slice, const tape::Work& work, Piece::Kind kind) {
   process_->places.add_work(slice, work.correlation);
-  News& news = news_.add();
-  news.gpu = &gpu_of(work.device);
+  News& news = add_news(gpu_of(work.device));
   news.unfinished = slice.unfinished;
   auto& piece = std::get<Piece>(news.what);
   piece.kind = kind;
@@ -100,10 +99,18 @@ Piece& Analyzer::add_work(const timeline::Slice& slice, const tape::Work& work, 
 }
 
 void Analyzer::note(const Pacing::Doing& doing) {
-  for (auto& [id, gpu] : process_->gpus) news_.add(News{&gpu, doing});
+  for (auto& [id, gpu] : process_->gpus) add_news(gpu).what = doing;
 }
 
-void Analyzer::tell(std::span<const News> batch) {
+Analyzer::News& Analyzer::add_news(Gpu& gpu) {
+  constexpr std::size_t kBatch = 8192;
+  if (news_.filling().size() == kBatch) news_.send();
+  News& news = news_.filling().emplace_back();
+  news.gpu = &gpu;
+  return news;
+}
+
+void Analyzer::tell(const std::vector<News>& batch) {
   for (const auto& [gpu, what, unfinished] : batch) {
     if (const auto* piece = std::get_if<Piece>(&what)) {
       gpu->tally.add(*piece);

@@ -68,7 +68,8 @@ class Analyzer final : public timeline::Sink {
   /// Returns its piece, to which the caller may add.
   Piece& add_work(const timeline::Slice& slice, const tape::Work& work, Piece::Kind kind);
   void note(const Pacing::Doing& doing);
-  static void tell(std::span<const News> batch);
+  News& add_news(Gpu& gpu);
+  static void tell(const std::vector<News>& batch);
   void take(const timeline::Slice& slice, const tape::Kernel* kernel);
   void take(const timeline::Slice& slice, const tape::Copy* copy);
   void take(const timeline::Slice& slice, const tape::Memset* memset);
@@ -88,7 +89,7 @@ class Analyzer final : public timeline::Sink {
   std::array<Totals::value_type*, 256> recent_calls_{};  ///< By CUPTI's number for them.
   std::unordered_map<const Total*, std::int64_t> occupancy_times_;
   std::optional<Process> process_;
-  Conveyor<News> news_{tell};
+  Conveyor<std::vector<News>> news_{tell};
 };
 
 }  // namespace cutape::analysis

@@ -17,8 +17,8 @@ struct Text {
   std::string_view text;
 };
 
-template <class Pen>
-Pen& operator<<(Pen& out, Text value) {
+template <class AnyPen>
+AnyPen& operator<<(AnyPen& out, Text value) {
   return is_plain(value.text) ? out << '"' << value.text << '"' : out << in_quotes(value.text);
 }
 
@@ -29,11 +29,11 @@ Pen& operator<<(Pen& out, Text value) {
 }
 
 /// Writes arguments as a JSON object or list, or nothing if it is given none.
-template <class Pen>
+template <class AnyPen>
 class JsonArgs {
  public:
   /// `opening` ends with the brace or the bracket.
-  JsonArgs(Pen& out, std::string_view opening) : out_(out), opening_(opening) {}
+  JsonArgs(AnyPen& out, std::string_view opening) : out_(out), opening_(opening) {}
 
   static std::string any_name(std::string_view name) {
     const std::string quoted = in_quotes(name);
@@ -68,7 +68,7 @@ class JsonArgs {
   }
 
  private:
-  Pen& key(std::string_view name) {
+  AnyPen& key(std::string_view name) {
     if (std::exchange(opened_, true)) {
       out_ << ',';
     } else {
@@ -77,7 +77,7 @@ class JsonArgs {
     return opening_.ends_with('[') ? out_ : out_ << '"' << name << std::string_view("\":");
   }
 
-  Pen& out_;
+  AnyPen& out_;
   std::string_view opening_;
   bool opened_ = false;
 };

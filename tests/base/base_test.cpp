@@ -39,10 +39,11 @@ TEST_CASE("a conveyor delivers every value once and in order, however often it i
   std::vector<int> sent(30'000);
   std::iota(sent.begin(), sent.end(), 0);
   std::vector<int> received;
-  Conveyor<int> conveyor(
-      [&](std::span<const int> batch) { received.insert(received.end(), batch.begin(), batch.end()); });
+  Conveyor<std::vector<int>> conveyor(
+      [&](const std::vector<int>& batch) { received.insert(received.end(), batch.begin(), batch.end()); });
   for (const int value : sent) {
-    conveyor.add() = value;
+    conveyor.filling().push_back(value);
+    if (value % 700 == 699) conveyor.send();
     if (value != 5 && value != 20'000) continue;
     conveyor.drain();
     CHECK(received.back() == value);
