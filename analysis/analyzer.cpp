@@ -48,9 +48,9 @@ void Analyzer::add(const timeline::Slice& slice) {
 
 Analyzer::Named& Analyzer::named(Totals& totals, std::string_view name) {
   Named& known = process_->work_names[name.data()];
-  if (known.total == nullptr)
-    known = {&entry_for(totals, name).second, name.starts_with("nccl") || name.starts_with("void nccl"), {}};
-  return known;
+  if (known.total != nullptr) return known;
+  auto& [kept_name, total] = entry_for(totals, name);
+  return known = {&total, kept_name, name.starts_with("nccl") || name.starts_with("void nccl"), {}};
 }
 
 Analyzer::Gpu& Analyzer::gpu_of(tape::DeviceId id) {
@@ -74,14 +74,14 @@ bool Analyzer::is_on_default_stream(const tape::Work& work) {
   return known->second == work.stream;
 }
 
-Piece& Analyzer::add_work(const timeline::Slice& slice, const tape::Work& work, Piece::Kind kind) {
+Piece& Analyzer::add_work(const timeline::Slice& slice, const tape::Work& work, const Named& known, Piece::Kind kind) {
   process_->places.add_work(slice, work.correlation);
   News& news = add_news(gpu_of(work.device));
   news.unfinished = slice.unfinished;
   auto& piece = std::get<Piece>(news.what);
   piece.kind = kind;
   piece.span = slice.span;
-  piece.name = slice.name;
+  piece.name = known.name;
   piece.pid = report_.processes.back().pid;
   piece.stream = work.stream;
   piece.on_default_stream = is_on_default_stream(work);
@@ -135,30 +135,32 @@ void Analyzer::take(const timeline::Slice& slice, const tape::Kernel* kernel) {
   } else if (known.shapes.size() < kMostShapes) {
     known.shapes.push_back({shape, kernel->work.device, slice.span.duration()});
   }
-  Piece& piece = add_work(slice, kernel->work, known.is_collective ? Piece::Kind::kCollective : Piece::Kind::kKernel);
+  Piece& piece =
+      add_work(slice, kernel->work, known, known.is_collective ? Piece::Kind::kCollective : Piece::Kind::kKernel);
   piece.blocks = std::uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::Copy* copy) {
-  Total& total = *named(report_.copies, slice.name).total;
-  total.durations.add(slice.span.duration());
-  total.bytes += copy->bytes;
-  Piece& piece = add_work(slice, copy->work, Piece::Kind::kCopy);
+  const Named& known = named(report_.copies, slice.name);
+  known.total->durations.add(slice.span.duration());
+  known.total->bytes += copy->bytes;
+  Piece& piece = add_work(slice, copy->work, known, Piece::Kind::kCopy);
   piece.direction = copy->direction;
   piece.pageable = copy->source == tape::Memory::kPageable || copy->destination == tape::Memory::kPageable;
   piece.bytes = copy->bytes;
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::Memset* memset) {
-  Total& total = *named(report_.copies, slice.name).total;
-  total.durations.add(slice.span.duration());
-  total.bytes += memset->bytes;
-  add_work(slice, memset->work, Piece::Kind::kOther);
+  const Named& known = named(report_.copies, slice.name);
+  known.total->durations.add(slice.span.duration());
+  known.total->bytes += memset->bytes;
+  add_work(slice, memset->work, known, Piece::Kind::kOther);
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::GraphRun* run) {
-  named(report_.kernels, slice.name).total->durations.add(slice.span.duration());
-  add_work(slice, run->work, Piece::Kind::kKernel).blocks = UINT64_MAX;
+  const Named& known = named(report_.kernels, slice.name);
+  known.total->durations.add(slice.span.duration());
+  add_work(slice, run->work, known, Piece::Kind::kKernel).blocks = UINT64_MAX;
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::InFlight* work) {
@@ -169,7 +171,7 @@ void Analyzer::take(const timeline::Slice& slice, const tape::InFlight* work) {
   known.total->durations.add(slice.span.duration());
   Piece::Kind kind = work->name == tape::InFlight::kCopyName ? Piece::Kind::kCopy : Piece::Kind::kOther;
   if (computes) kind = known.is_collective ? Piece::Kind::kCollective : Piece::Kind::kKernel;
-  add_work(slice, {{}, work->device, work->context, work->stream, work->correlation}, kind);
+  add_work(slice, {{}, work->device, work->context, work->stream, work->correlation}, known, kind);
 }
 
 void Analyzer::take(const timeline::Slice& slice, const tape::Call* call) {

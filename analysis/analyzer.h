@@ -49,6 +49,7 @@ class Analyzer final : public timeline::Sink {
   };
   struct Named {
     Total* total = nullptr;
+    std::string_view name;  ///< As the report holds it.
     bool is_collective = false;
     std::vector<ShapeTime> shapes;
   };
@@ -66,7 +67,7 @@ class Analyzer final : public timeline::Sink {
   Gpu& gpu_of(tape::DeviceId id);
   bool is_on_default_stream(const tape::Work& work);
   /// Returns its piece, to which the caller may add.
-  Piece& add_work(const timeline::Slice& slice, const tape::Work& work, Piece::Kind kind);
+  Piece& add_work(const timeline::Slice& slice, const tape::Work& work, const Named& known, Piece::Kind kind);
   void note(const Pacing::Doing& doing);
   News& add_news(Gpu& gpu);
   static void tell(const std::vector<News>& batch);

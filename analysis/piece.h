@@ -33,7 +33,7 @@ struct Piece {
 
   tape::TimeSpan span;
   Kind kind{};
-  std::string_view name;  ///< It lasts as long as its process is being read.
+  std::string_view name;  ///< It lasts as long as the report.
   std::uint32_t pid = 0;
   tape::StreamId stream{};
   bool on_default_stream = false;

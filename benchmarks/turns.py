@@ -5,6 +5,7 @@ in turn does a fraction of a second's work while the rest wait. Processes differ
 """
 
 import concurrent.futures
+import itertools
 import os
 import random
 import select
@@ -101,7 +102,7 @@ class Contest:
         outcomes = {each.tool: Outcome(each.folder) for each in firsts}
         try:
             with concurrent.futures.ThreadPoolExecutor(len(entrants)) as pool:
-                list(pool.map(lambda each: each.warm_up(self.workloads), entrants))
+                list(pool.map(Contestant.warm_up, entrants, itertools.repeat(self.workloads)))
                 self.take_turns(entrants, outcomes)
                 for each in firsts:
                     if each.tool in (KINETO, PROTON):

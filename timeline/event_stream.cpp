@@ -43,7 +43,7 @@ bool EventStream::later(const Cursor& left, const Cursor& right) {
 std::future<std::unique_ptr<EventStream::Decoded>> EventStream::prepare(const Cursor& cursor,
                                                                         std::launch policy) const {
   const bool has_gap = cursor.follows_gap && cursor.segment > 0;
-  return std::async(policy, [job = reader_.job_for(cursor.segment), restates = cursor.restates, has_gap]() mutable {
+  auto work = [job = reader_.job_for(cursor.segment), restates = cursor.restates, has_gap]() mutable {
     const tape::Timestamp gap = job.sound_until;
     tape::Segment segment = job.decode();
     Order order;
@@ -55,7 +55,9 @@ std::future<std::unique_ptr<EventStream::Decoded>> EventStream::prepare(const Cu
     if (has_gap) add(gap);
     sort_runs(order, [](const auto& left, const auto& right) { return left.first < right.first; });
     return std::make_unique<Decoded>(Decoded{std::move(job), std::move(segment), std::move(order)});
-  });
+  };
+  // Not moved: if no thread can be made, std::async runs what is left of it on this one.
+  return std::async(policy, work);
 }
 
 [[gnu::noinline]] void EventStream::decode(Cursor& cursor) {

@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import resource
 import socket
 import urllib.error
 import urllib.request
@@ -64,6 +65,19 @@ def test_record_writes_what_a_browser_can_open_and_shows_progress_on_a_terminal(
     ):
         assert words in shown
     assert [file.name for file in (bench.folder / "out").glob("trace*")] == ["trace.pftrace"]
+
+
+@pytest.mark.parametrize("command", [("export", "-o", "-"), ("report", "--format", "json")], ids=lambda words: words[0])
+def test_a_tape_of_several_segments_reads_the_same_where_no_thread_can_be_made(bench, command):
+    def no_room_for_a_stack():
+        resource.setrlimit(resource.RLIMIT_STACK, (4 << 30, resource.getrlimit(resource.RLIMIT_STACK)[1]))
+        resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
+
+    bench.use_stand_in()
+    folder = bench.record("stand_in_survival", "count", 80_000, 0, 0, options=["--export", "none"]).folder
+    usual, cramped = (bench.cutape(*command, folder, preexec_fn=limit) for limit in (None, no_room_for_a_stack))
+    assert (cramped.stderr, len(cramped.stdout)) == ("", len(usual.stdout))
+    assert hash(cramped.stdout) == hash(usual.stdout)
 
 
 def test_perfettos_format_can_be_asked_for_with_or_without_the_launcher(bench):

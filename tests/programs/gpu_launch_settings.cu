@@ -24,10 +24,12 @@ __global__ void pass_round([[maybe_unused]] unsigned* values) {
 }
 
 /// Each block writes what the next had written before all met.
-__global__ void meet(unsigned* values) {
+__global__ void meet([[maybe_unused]] unsigned* values) {
+#ifdef __CUDA_ARCH__
   values[kBlocks + blockIdx.x] = blockIdx.x;
   cooperative_groups::this_grid().sync();
   values[blockIdx.x] = values[kBlocks + (blockIdx.x + 1) % kBlocks];
+#endif
 }
 
 namespace {
