@@ -44,9 +44,11 @@ Result<std::unique_ptr<OutputFile>> OutputFile::create(const std::filesystem::pa
 }
 
 OutputFile::OutputFile(Descriptor descriptor, std::filesystem::path path, std::filesystem::path draft)
-    : descriptor_(std::move(descriptor)), path_(std::move(path)), draft_(std::move(draft)), filling_(kBufferSize) {
-  room_ = filling_;
-}
+    : descriptor_(std::move(descriptor)),
+      path_(std::move(path)),
+      draft_(std::move(draft)),
+      filling_(kBufferSize),
+      room_(filling_) {}
 
 OutputFile::~OutputFile() {
   if (!draft_.empty()) ::unlink(draft_.c_str());
@@ -60,7 +62,7 @@ void OutputFile::await_write() {
   if (written_.valid()) failure_ = written_.get();
 }
 
-std::span<char> OutputFile::turn_over(const char* end, std::size_t size) {
+std::span<char> OutputFile::next_buffer(const char* end, std::size_t size) {
   await_write();
   const std::string_view bytes(filling_.data(), end);
   std::swap(filling_, writing_);

@@ -1,5 +1,9 @@
 #pragma once
 
+#include <fmt/compile.h>
+
+#include <concepts>
+#include <cstring>
 #include <filesystem>
 #include <functional>
 #include <future>
@@ -9,7 +13,6 @@
 #include <vector>
 
 #include "base/descriptor.h"
-#include "base/pen.h"
 #include "base/result.h"
 
 namespace cutape {
@@ -17,21 +20,24 @@ namespace cutape {
 /// A buffered file that appears under its name only when it is whole, so that no export is ever half written.
 /// Pipes, devices and standard output (the path "-") cannot be renamed, and are written directly.
 /// A full buffer is written by another thread, while the next one fills.
-class OutputFile final : public Paper {
+class OutputFile {
  public:
+  template <bool Checks>
+  class BasicPen;
+  using Pen = BasicPen<true>;
+  /// Looks for room once, when it is made, and must write no more than it asked for.
+  using MeasuredPen = BasicPen<false>;
+
   static Result<std::unique_ptr<OutputFile>> create(const std::filesystem::path& path);
 
   OutputFile(Descriptor descriptor, std::filesystem::path path, std::filesystem::path draft);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   /// Removes what was written, unless it was committed.
-  ~OutputFile() override;
+  ~OutputFile();
 
   template <class Value>
-  OutputFile& operator<<(const Value& value) {
-    Pen(*this) << value;
-    return *this;
-  }
+  OutputFile& operator<<(const Value& value);
 
   /// Has each buffer turned into what `filter` returns, on the writing thread. What one `<<` writes is never split
   /// between buffers. It must be set before anything is written.
@@ -49,7 +55,8 @@ class OutputFile final : public Paper {
   Result<> commit();
 
  private:
-  std::span<char> turn_over(const char* end, std::size_t size) override;
+  /// Sends off the buffer up to `end`, and returns an empty one of at least `size`.
+  [[gnu::noinline]] std::span<char> next_buffer(const char* end, std::size_t size);
   void await_write();
   /// Returns 0 or an `errno`.
   int write(std::string_view bytes, bool last) const;
@@ -59,9 +66,68 @@ class OutputFile final : public Paper {
   std::filesystem::path path_;
   std::filesystem::path draft_;  ///< Empty if `path_` is written directly.
   std::vector<char> filling_;
+  std::span<char> room_;  ///< What is left of `filling_`.
   std::vector<char> writing_;
   std::future<int> written_;
   int failure_ = 0;
 };
+
+/// Appends many small things to a file. Its position can stay in a register, which makes it several times quicker
+/// than the file's own `<<`. Nothing else may write to the file while it lives.
+template <bool Checks>
+class OutputFile::BasicPen {
+ public:
+  explicit BasicPen(OutputFile& file)
+    requires Checks
+      : BasicPen(file, 0) {}
+  /// Makes room for `most` bytes.
+  BasicPen(OutputFile& file, std::size_t most) : file_(file), at_(file.room_.data()), end_(at_ + file.room_.size()) {
+    make_room(most);
+  }
+  BasicPen(const BasicPen&) = delete;
+  BasicPen& operator=(const BasicPen&) = delete;
+  ~BasicPen() { file_.room_ = {at_, end_}; }
+
+  BasicPen& operator<<(std::string_view text) {
+    if constexpr (Checks) make_room(text.size());
+    if (!text.empty()) std::memcpy(at_, text.data(), text.size());
+    at_ += text.size();
+    return *this;
+  }
+
+  BasicPen& operator<<(char letter) { return *this << std::string_view(&letter, 1); }
+
+  template <std::integral Integer>
+  BasicPen& operator<<(Integer number) {
+    if constexpr (Checks) make_room(kLongestInteger);
+    if (number >= 0 && number < 10) {
+      *at_++ = static_cast<char>('0' + number);
+    } else {
+      at_ = fmt::format_to(at_, FMT_COMPILE("{}"), number);
+    }
+    return *this;
+  }
+
+ private:
+  static constexpr std::size_t kLongestInteger = 20;
+
+  void make_room(std::size_t size) {
+    if (size <= static_cast<std::size_t>(end_ - at_)) [[likely]]
+      return;
+    const std::span<char> fresh = file_.next_buffer(at_, size);
+    at_ = fresh.data();
+    end_ = at_ + fresh.size();
+  }
+
+  OutputFile& file_;
+  char* at_;
+  char* end_;
+};
+
+template <class Value>
+OutputFile& OutputFile::operator<<(const Value& value) {
+  Pen(*this) << value;
+  return *this;
+}
 
 }  // namespace cutape

@@ -72,7 +72,7 @@ Result<std::vector<std::string>> write_config(const Capture& capture, bool with_
   out << fmt::format("{}\n{} {}\n", capture.kernel, fmt::join(capture.grid, ","), fmt::join(capture.block, ","));
   for (std::size_t index = 0; index < capture.parameters.size(); ++index) {
     const driver::Slot& slot = capture.parameters[index];
-    Pen pen(out);
+    OutputFile::Pen pen(out);
     const auto put = [&](char byte) { pen << ' ' << unsigned{static_cast<unsigned char>(byte)}; };
     if (const auto buffer = buffers.find(index); buffer != buffers.end()) {
       pen << '*' << buffer->second.size << " :";
@@ -101,7 +101,7 @@ Result<std::vector<std::string>> write_config(const Capture& capture, bool with_
 void write_dump(const Capture& capture, const ReadChunk& read, OutputFile& out) {
   constexpr std::uint64_t kBytesOnLine = 24;
   for (const auto& [parameter, buffer] : buffers_of(capture)) {
-    Pen pen(out);
+    OutputFile::Pen pen(out);
     pen << "param " << parameter << ": size = " << buffer.size << ", data = ";
     std::uint64_t written = 0;
     for_each_byte(buffer, read, [&](char byte) {

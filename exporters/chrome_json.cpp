@@ -1,122 +1,162 @@
 #include "exporters/chrome_json.h"
 
-#include <atomic>
+#include <array>
+#include <utility>
 
-#include "base/conveyor.h"
 #include "base/quoting.h"
 #include "exporters/deflate.h"
-#include "exporters/json_events.h"
+#include "exporters/json_args.h"
+#include "exporters/slice_args.h"
 #include "exporters/summary_json.h"
 #include "timeline/timeline.h"
 
 namespace cutape::exporters {
 namespace {
 
-/// A kernel or a call whose only text is a name that needs no escaping. Nearly all of a trace is these, so they are
-/// copied and put into words on another thread.
-struct PlainSlice {
-  struct Kernel {
-    tape::Work work;
-    tape::LaunchShape shape;
-  };
+using timeline::RangeKind;
+using timeline::TrackId;
 
-  std::size_t text_before = 0;  ///< How much of its batch's other text comes first.
-  std::size_t name_size = 0;
-  timeline::TrackId track;
-  tape::TimeSpan span;
-  std::optional<timeline::Arrow> arrow;
-  std::int64_t skew = 0;
-  std::variant<Kernel, tape::Call> detail;  ///< Its text is gone by the time it is written.
+constexpr std::string_view kArgsOpening = R"(,"args":{)";
+
+/// From ".000" to ".999".
+constexpr auto kFractions = [] {
+  std::array<std::array<char, 4>, 1000> fractions{};
+  const auto digit = [](std::size_t each) { return static_cast<char>('0' + each % 10); };
+  for (std::size_t each = 0; each < fractions.size(); ++each)
+    fractions[each] = {'.', digit(each / 100), digit(each / 10), digit(each)};
+  return fractions;
+}();
+
+/// Nanoseconds, written as the microseconds that the format wants.
+struct Micro {
+  std::int64_t nanoseconds;
 };
 
-struct JsonBatch {
-  void clear() {
-    plain.clear();
-    names.clear();
-    text.clear();
-  }
-
-  std::vector<PlainSlice> plain;
-  Sheet names;
-  Sheet text;  ///< Of all other events.
-};
-
-void write_plain(OutputFile& out, const timeline::Slice& slice, const auto* detail) {
-  constexpr std::size_t kMostBesideName = 4096;  // With every argument, and every number at its longest, under 1,000.
-  bool any_written = true;
-  JsonEvents<MeasuredPen>(out, any_written, slice.name.size() + kMostBesideName).write_plain(slice, detail);
+template <class Pen>
+Pen& operator<<(Pen& out, Micro value) {
+  if (value.nanoseconds < 0) out << '-';
+  const auto size = static_cast<std::uint64_t>(std::abs(value.nanoseconds));
+  out << size / 1000 << std::string_view(kFractions[size % 1000].data(), sizeof kFractions[0]);
+  // Readers multiply by 1,000 and truncate, which can come out 1 ns short. A tenth of a nanosecond more mends that.
+  const auto exact = static_cast<double>(std::abs(value.nanoseconds));
+  return exact / 1000 * 1000 < exact ? out << '1' : out;
 }
 
-/// Flattened, and with the rare arguments known to be absent, so that the pen never leaves its registers.
-[[gnu::flatten]] void write_batch(OutputFile& out, const JsonBatch& batch) {
-  const std::string_view text = batch.text.text();
-  std::size_t text_done = 0;
-  const char* name = batch.names.text().data();
-  for (const PlainSlice& plain : batch.plain) {
-    if (plain.text_before > text_done) out << text.substr(text_done, plain.text_before - text_done);
-    text_done = plain.text_before;
-    const timeline::Slice slice{plain.track, plain.span, {name, plain.name_size}, {}, false, plain.arrow, plain.skew};
-    name += plain.name_size;
-    if (const auto* kernel = std::get_if<PlainSlice::Kernel>(&plain.detail)) {
-      const tape::Kernel whole{kernel->work, &kernel->shape};
-      write_plain(out, slice, &whole);
+template <class Pen>
+Pen& operator<<(Pen& out, TrackId track) {
+  return out << R"(,"pid":)" << tape::number(track.group) << R"(,"tid":)" << track.number;
+}
+
+/// Writes the events of one slice, group or track.
+template <class Pen>
+class EventWriter {
+ public:
+  EventWriter(OutputFile& file, bool& any_written, std::size_t room = 0)
+      : out_(file, room), any_written_(any_written) {}
+
+  void write(const timeline::Slice& slice) {
+    const auto* range = std::get_if<timeline::RangeDetail>(&slice.detail);
+    const bool async = range != nullptr && range->kind == RangeKind::kStarted;
+    if (async) {
+      write_async_edge(R"("b")", slice, slice.span.start);
+    } else if (range != nullptr && range->kind == RangeKind::kMark) {
+      begin(R"("i","s":"t")", slice, slice.span.start) << slice.track;
     } else {
-      tape::Call call = std::get<tape::Call>(plain.detail);
-      call.error = call.arguments = {};
-      write_plain(out, slice, &call);
+      begin(R"("X")", slice, slice.span.start) << R"(,"dur":)" << Micro{slice.span.duration()} << slice.track;
     }
+    JsonArgs args(out_, kArgsOpening);
+    SliceArgs(args).write(slice);
+    args.close();
+    out_ << '}';
+    if (async) write_async_edge(R"("e")", slice, slice.span.end) << '}';
+    if (slice.arrow) write_arrow(*slice.arrow, slice);
   }
-  out << text.substr(text_done);
-}
+
+  /// A kernel or a call whose only text is its name, which needs no escaping.
+  void write_plain(const timeline::Slice& slice, const auto* detail) {
+    event() << R"("X","cat":")" << category_of(detail) << R"(","name":")" << slice.name << R"(","ts":)"
+            << Micro{slice.span.start} << R"(,"dur":)" << Micro{slice.span.duration()} << slice.track;
+    JsonArgs args(out_, kArgsOpening);
+    SliceArgs(args).write(slice, detail);
+    args.close();
+    out_ << '}';
+    if (slice.arrow) write_arrow(*slice.arrow, slice);
+  }
+
+  void write(const timeline::Level& level) {
+    event() << R"("C","name":)" << Text{level.name} << R"(,"ts":)" << Micro{level.time} << TrackId{level.group, 0};
+    JsonArgs args(out_, kArgsOpening);
+    const bool whole = std::abs(level.value) < 0x1p53 && level.value == std::floor(level.value);
+    whole ? args.integer(level.unit, static_cast<std::int64_t>(level.value)) : args.real(level.unit, level.value);
+    args.close();
+    out_ << '}';
+  }
+
+  /// `owner` is "process" or "thread".
+  void write_label(std::string_view owner, TrackId track, std::string_view name, std::uint32_t order) {
+    event() << R"("M","name":")" << owner << R"(_name","ts":0)" << track << R"(,"args":{"name":)" << Text{name} << "}}";
+    event() << R"("M","name":")" << owner << R"(_sort_index","ts":0)" << track << R"(,"args":{"sort_index":)" << order
+            << "}}";
+  }
+
+ private:
+  Pen& event() {
+    if (std::exchange(any_written_, true)) out_ << ",\n";
+    return out_ << R"({"ph":)";
+  }
+
+  Pen& begin(std::string_view phase, const timeline::Slice& slice, tape::Timestamp time) {
+    return event() << phase << R"(,"cat":")" << category_of(slice) << R"(","name":)" << Text{slice.name} << R"(,"ts":)"
+                   << Micro{time};
+  }
+
+  /// A plain "id" would put the slice outside its process.
+  Pen& write_async_edge(std::string_view phase, const timeline::Slice& slice, tape::Timestamp time) {
+    const TrackId process{slice.track.group, tape::number(slice.track.group)};
+    return begin(phase, slice, time) << process << R"(,"id2":{"local":")" << slice.track.number << "\"}";
+  }
+
+  void write_arrow(const timeline::Arrow& arrow, const timeline::Slice& slice) {
+    if (arrow.first) {
+      event() << R"("s","cat":"ac2g","name":"ac2g","id":)" << arrow.id << R"(,"ts":)" << Micro{arrow.time} << arrow.from
+              << '}';
+    }
+    event() << R"("f","bp":"e","cat":"ac2g","name":"ac2g","id":)" << arrow.id << R"(,"ts":)" << Micro{slice.span.start}
+            << slice.track << '}';
+  }
+
+  Pen out_;
+  bool& any_written_;
+};
 
 class JsonSink final : public timeline::Sink {
  public:
-  explicit JsonSink(OutputFile& out)
-      : batches_([this, &out](const JsonBatch& batch) {
-          write_batch(out, batch);
-          if (out.failed()) failed_ = true;
-        }) {}
+  explicit JsonSink(OutputFile& out) : out_(out) {}
 
-  void end() override {
-    batches_.drain();
-    plain_kernel_names_ = {};
-  }
+  void end() override { plain_kernel_names_ = {}; }
 
   void add(const timeline::Slice& slice) override {
-    if (any_written_ && slice.captured == nullptr && slice.awaited == nullptr && !slice.unfinished &&
-        !slice.launch_inferred) {
+    if (slice.captured == nullptr && slice.awaited == nullptr) {
       const auto* kernel = std::get_if<const tape::Kernel*>(&slice.detail);
-      if (kernel != nullptr && is_plain_kernel_name(slice.name))
-        return add_plain(slice, PlainSlice::Kernel{(*kernel)->work, *(*kernel)->shape});
+      if (kernel != nullptr && is_plain_kernel_name(slice.name)) return add_plain(slice, **kernel);
       const auto* call = std::get_if<const tape::Call*>(&slice.detail);
       if (call != nullptr && (*call)->arguments.empty() && (*call)->error.empty() && is_plain(slice.name))
         return add_plain(slice, **call);
     }
-    events().write(slice);
+    writer().write(slice);
   }
 
-  void add(const timeline::Level& level) override { events().write(level); }
+  [[gnu::flatten]] void add(const timeline::Level& level) override { writer().write(level); }
 
   void add(const timeline::Group& group) override {
-    events().write_label("process", {group.id, 0}, group.name, group.order);
+    writer().write_label("process", {group.id, 0}, group.name, group.order);
   }
 
-  void add(const timeline::Track& track) override { events().write_label("thread", track.id, track.name, track.order); }
+  void add(const timeline::Track& track) override { writer().write_label("thread", track.id, track.name, track.order); }
 
-  bool failed() const override { return failed_; }
+  bool failed() const override { return out_.failed(); }
 
  private:
-  JsonBatch& batch_with_room() {
-    constexpr std::size_t kMostPlain = 2048;
-    constexpr std::size_t kMostBytes = 900 << 10;
-    const JsonBatch& batch = batches_.filling();
-    if (batch.plain.size() >= kMostPlain || batch.names.text().size() + batch.text.text().size() >= kMostBytes)
-      batches_.send();
-    return batches_.filling();
-  }
-
-  JsonEvents<Pen> events() { return {batch_with_room().text, any_written_}; }
-
   bool is_plain_kernel_name(std::string_view name) {
     const char*& known =
         plain_kernel_names_[reinterpret_cast<std::uintptr_t>(name.data()) % plain_kernel_names_.size()];
@@ -124,17 +164,27 @@ class JsonSink final : public timeline::Sink {
     return known == name.data();
   }
 
-  void add_plain(const timeline::Slice& slice, const auto& detail) {
-    JsonBatch& batch = batch_with_room();
-    Pen(batch.names) << slice.name;
-    batch.plain.push_back(
-        {batch.text.text().size(), slice.name.size(), slice.track, slice.span, slice.arrow, slice.skew, detail});
+  EventWriter<OutputFile::Pen> writer() { return {out_, any_written_}; }
+
+  EventWriter<OutputFile::MeasuredPen> measured_writer(const timeline::Slice& slice) {
+    constexpr std::size_t kMostBesideName = 4096;  // With every argument, and every number at its longest, under 1,000.
+    return {out_, any_written_, slice.name.size() + kMostBesideName};
   }
 
+  // Nearly all of a trace is written by these two. They are flattened, and call nothing that takes the pen, so that it
+  // never leaves its registers.
+  [[gnu::flatten, gnu::noinline]] void add_plain(const timeline::Slice& slice, const tape::Kernel& kernel) {
+    measured_writer(slice).write_plain(slice, &kernel);
+  }
+
+  [[gnu::flatten, gnu::noinline]] void add_plain(const timeline::Slice& slice, tape::Call call) {
+    call.arguments = {};  // So that the compiler knows it too.
+    measured_writer(slice).write_plain(slice, &call);
+  }
+
+  OutputFile& out_;
   std::array<const char*, 251> plain_kernel_names_{};  ///< By their place, which lasts until their process's end.
   bool any_written_ = false;
-  std::atomic<bool> failed_ = false;
-  Conveyor<JsonBatch> batches_;
 };
 
 }  // namespace

@@ -17,8 +17,8 @@ struct Text {
   std::string_view text;
 };
 
-template <class AnyPen>
-AnyPen& operator<<(AnyPen& out, Text value) {
+template <class Pen>
+Pen& operator<<(Pen& out, Text value) {
   return is_plain(value.text) ? out << '"' << value.text << '"' : out << in_quotes(value.text);
 }
 
@@ -29,11 +29,11 @@ AnyPen& operator<<(AnyPen& out, Text value) {
 }
 
 /// Writes arguments as a JSON object or list, or nothing if it is given none.
-template <class AnyPen>
+template <class Pen>
 class JsonArgs {
  public:
   /// `opening` ends with the brace or the bracket.
-  JsonArgs(AnyPen& out, std::string_view opening) : out_(out), opening_(opening) {}
+  JsonArgs(Pen& out, std::string_view opening) : out_(out), opening_(opening) {}
 
   static std::string any_name(std::string_view name) {
     const std::string quoted = in_quotes(name);
@@ -68,7 +68,7 @@ class JsonArgs {
   }
 
  private:
-  AnyPen& key(std::string_view name) {
+  Pen& key(std::string_view name) {
     if (std::exchange(opened_, true)) {
       out_ << ',';
     } else {
@@ -77,7 +77,7 @@ class JsonArgs {
     return opening_.ends_with('[') ? out_ : out_ << '"' << name << std::string_view("\":");
   }
 
-  AnyPen& out_;
+  Pen& out_;
   std::string_view opening_;
   bool opened_ = false;
 };

@@ -53,6 +53,14 @@ create index calls_by_correlation on calls (process, correlation);
 create index ranges_by_id on ranges (process, range_id);
 )";
 
+struct StringPen {
+  StringPen& operator<<(std::string_view more) { return text.append(more), *this; }
+  StringPen& operator<<(char letter) { return text.push_back(letter), *this; }
+  StringPen& operator<<(std::integral auto number) { return *this << fmt::to_string(number); }
+
+  std::string text;
+};
+
 template <class Value>
 std::optional<Value> unless(bool absent, Value value) {
   return absent ? std::nullopt : std::optional(std::move(value));
@@ -60,14 +68,11 @@ std::optional<Value> unless(bool absent, Value value) {
 
 /// As in the JSON trace.
 std::optional<std::string> args_of(const timeline::Slice& slice) {
-  Sheet sheet;
-  {
-    Pen pen(sheet);
-    JsonArgs args(pen, "{");
-    SliceArgs(args).write(slice);
-    args.close();
-  }
-  return unless(sheet.text().empty(), std::string(sheet.text()));
+  StringPen pen;
+  JsonArgs args(pen, "{");
+  SliceArgs(args).write(slice);
+  args.close();
+  return unless(pen.text.empty(), pen.text);
 }
 
 class SqliteSink final : public timeline::Sink {

@@ -72,7 +72,10 @@ void Encoder::added(TimeSpan span, std::size_t events) {
   latest_ = std::max(latest_, span.end);
   header_.events += static_cast<std::uint32_t>(events);
   segment_events_ += events;
-  if (segment_events_ >= limits_.events || segment_bytes_ + builder().size() >= restated_bytes_ + limits_.bytes) {
+  // The first segments are short, and grow: a reader has nothing to do until it has decoded one.
+  constexpr std::size_t kShortest = 12 << 10;
+  const std::size_t most_events = std::min(limits_.events, std::max(kShortest, earlier_events_));
+  if (segment_events_ >= most_events || segment_bytes_ + builder().size() >= restated_bytes_ + limits_.bytes) {
     end_segment();
   }
 }
@@ -94,7 +97,7 @@ void Encoder::end_segment() {
   if (builder_->size() > 0 || header_.index == 0) end_frame();
   builder_.reset();
   header_ = {.segment = header_.segment + 1, .span = {}};
-  segment_events_ = 0;
+  earlier_events_ += std::exchange(segment_events_, 0);
   segment_bytes_ = 0;
 }
 

@@ -69,6 +69,7 @@ class Encoder {
   Timestamp latest_ = 0;
   Timestamp last_frame_ = 0;
   Timestamp segment_began_ = 0;
+  std::size_t earlier_events_ = 0;
   std::size_t segment_events_ = 0;
   std::size_t segment_bytes_ = 0;
   std::size_t restated_bytes_ = 0;
