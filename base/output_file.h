@@ -1,7 +1,5 @@
 #pragma once
 
-#include <fmt/compile.h>
-
 #include <concepts>
 #include <cstring>
 #include <filesystem>
@@ -13,6 +11,7 @@
 #include <vector>
 
 #include "base/descriptor.h"
+#include "base/digits.h"
 #include "base/result.h"
 
 namespace cutape {
@@ -99,18 +98,20 @@ class OutputFile::BasicPen {
 
   template <std::integral Integer>
   BasicPen& operator<<(Integer number) {
-    if constexpr (Checks) make_room(kLongestInteger);
-    if (number >= 0 && number < 10) {
-      *at_++ = static_cast<char>('0' + number);
-    } else {
-      at_ = fmt::format_to(at_, FMT_COMPILE("{}"), number);
-    }
+    const auto bits = static_cast<std::uint64_t>(number);
+    if (number < 0) *this << '-';
+    return put(kRoomForDigits, [&](char* at) { return put_digits(at, number < 0 ? 0 - bits : bits); });
+  }
+
+  /// `write` is given room for `most` bytes, and returns the end of those that count.
+  template <class Write>
+  BasicPen& put(std::size_t most, const Write& write) {
+    if constexpr (Checks) make_room(most);
+    at_ = write(at_);
     return *this;
   }
 
  private:
-  static constexpr std::size_t kLongestInteger = 20;
-
   void make_room(std::size_t size) {
     if (size <= static_cast<std::size_t>(end_ - at_)) [[likely]]
       return;

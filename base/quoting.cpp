@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <bit>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 namespace cutape {
@@ -20,14 +22,23 @@ std::pair<unsigned, std::size_t> first_letter(std::string_view text) {
 }  // namespace
 
 bool is_plain(std::string_view text) {
-  // No early exit and no branch, so that the compiler vectorises it: exports call this for every long kernel name.
-  unsigned char special = 0;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    special |= static_cast<unsigned char>(byte < ' ') | static_cast<unsigned char>(byte > '~') |
-               static_cast<unsigned char>(byte == '"') | static_cast<unsigned char>(byte == '\\');
+  // Sixteen letters at a step, since exports call this for every name. As they are signed, those past 127 are low.
+  using Letters [[gnu::vector_size(16)]] = signed char;
+  Letters special{};
+  const auto look_at = [&](const char* start, std::size_t size) {
+    Letters letters = Letters{} + ' ';
+    std::memcpy(&letters, start, size);
+    special |= (letters < ' ') | (letters > '~') | (letters == '"') | (letters == '\\');
+  };
+  if (text.size() >= sizeof(Letters)) {
+    const std::size_t last = text.size() - sizeof(Letters);
+    for (std::size_t at = 0; at < last; at += sizeof(Letters)) look_at(&text[at], sizeof(Letters));
+    look_at(&text[last], sizeof(Letters));
+  } else if (!text.empty()) {
+    look_at(text.data(), text.size());
   }
-  return special == 0;
+  const auto [low, high] = std::bit_cast<std::array<std::uint64_t, 2>>(special);
+  return (low | high) == 0;
 }
 
 std::string in_quotes(std::string_view text) {

@@ -6,6 +6,7 @@
 #include "base/quoting.h"
 #include "exporters/deflate.h"
 #include "exporters/json_args.h"
+#include "exporters/json_places.h"
 #include "exporters/slice_args.h"
 #include "exporters/summary_json.h"
 #include "timeline/timeline.h"
@@ -18,41 +19,18 @@ using timeline::TrackId;
 
 constexpr std::string_view kArgsOpening = R"(,"args":{)";
 
-/// From ".000" to ".999".
-constexpr auto kFractions = [] {
-  std::array<std::array<char, 4>, 1000> fractions{};
-  const auto digit = [](std::size_t each) { return static_cast<char>('0' + each % 10); };
-  for (std::size_t each = 0; each < fractions.size(); ++each)
-    fractions[each] = {'.', digit(each / 100), digit(each / 10), digit(each)};
-  return fractions;
-}();
-
-/// Nanoseconds, written as the microseconds that the format wants.
-struct Micro {
-  std::int64_t nanoseconds;
+/// What the events of one file share.
+struct EventList {
+  OutputFile& file;
+  bool begun = false;
+  TrackWords tracks = {};
 };
-
-template <class Pen>
-Pen& operator<<(Pen& out, Micro value) {
-  if (value.nanoseconds < 0) out << '-';
-  const auto size = static_cast<std::uint64_t>(std::abs(value.nanoseconds));
-  out << size / 1000 << std::string_view(kFractions[size % 1000].data(), sizeof kFractions[0]);
-  // Readers multiply by 1,000 and truncate, which can come out 1 ns short. A tenth of a nanosecond more mends that.
-  const auto exact = static_cast<double>(std::abs(value.nanoseconds));
-  return exact / 1000 * 1000 < exact ? out << '1' : out;
-}
-
-template <class Pen>
-Pen& operator<<(Pen& out, TrackId track) {
-  return out << R"(,"pid":)" << tape::number(track.group) << R"(,"tid":)" << track.number;
-}
 
 /// Writes the events of one slice, group or track.
 template <class Pen>
 class EventWriter {
  public:
-  EventWriter(OutputFile& file, bool& any_written, std::size_t room = 0)
-      : out_(file, room), any_written_(any_written) {}
+  explicit EventWriter(EventList& list, std::size_t room = 0) : out_(list.file, room), list_(list) {}
 
   void write(const timeline::Slice& slice) {
     const auto* range = std::get_if<timeline::RangeDetail>(&slice.detail);
@@ -60,9 +38,9 @@ class EventWriter {
     if (async) {
       write_async_edge(R"("b")", slice, slice.span.start);
     } else if (range != nullptr && range->kind == RangeKind::kMark) {
-      begin(R"("i","s":"t")", slice, slice.span.start) << slice.track;
+      begin(R"("i","s":"t")", slice, slice.span.start) << on(slice.track);
     } else {
-      begin(R"("X")", slice, slice.span.start) << R"(,"dur":)" << Micro{slice.span.duration()} << slice.track;
+      begin(R"("X")", slice, slice.span.start) << R"(,"dur":)" << Micro{slice.span.duration()} << on(slice.track);
     }
     JsonArgs args(out_, kArgsOpening);
     SliceArgs(args).write(slice);
@@ -75,7 +53,7 @@ class EventWriter {
   /// A kernel or a call whose only text is its name, which needs no escaping.
   void write_plain(const timeline::Slice& slice, const auto* detail) {
     event() << R"("X","cat":")" << category_of(detail) << R"(","name":")" << slice.name << R"(","ts":)"
-            << Micro{slice.span.start} << R"(,"dur":)" << Micro{slice.span.duration()} << slice.track;
+            << Micro{slice.span.start} << R"(,"dur":)" << Micro{slice.span.duration()} << on(slice.track);
     JsonArgs args(out_, kArgsOpening);
     SliceArgs(args).write(slice, detail);
     args.close();
@@ -84,7 +62,7 @@ class EventWriter {
   }
 
   void write(const timeline::Level& level) {
-    event() << R"("C","name":)" << Text{level.name} << R"(,"ts":)" << Micro{level.time} << TrackId{level.group, 0};
+    event() << R"("C","name":)" << Text{level.name} << R"(,"ts":)" << Micro{level.time} << on({level.group, 0});
     JsonArgs args(out_, kArgsOpening);
     const bool whole = std::abs(level.value) < 0x1p53 && level.value == std::floor(level.value);
     whole ? args.integer(level.unit, static_cast<std::int64_t>(level.value)) : args.real(level.unit, level.value);
@@ -94,16 +72,19 @@ class EventWriter {
 
   /// `owner` is "process" or "thread".
   void write_label(std::string_view owner, TrackId track, std::string_view name, std::uint32_t order) {
-    event() << R"("M","name":")" << owner << R"(_name","ts":0)" << track << R"(,"args":{"name":)" << Text{name} << "}}";
-    event() << R"("M","name":")" << owner << R"(_sort_index","ts":0)" << track << R"(,"args":{"sort_index":)" << order
+    event() << R"("M","name":")" << owner << R"(_name","ts":0)" << on(track) << R"(,"args":{"name":)" << Text{name}
             << "}}";
+    event() << R"("M","name":")" << owner << R"(_sort_index","ts":0)" << on(track) << R"(,"args":{"sort_index":)"
+            << order << "}}";
   }
 
  private:
   Pen& event() {
-    if (std::exchange(any_written_, true)) out_ << ",\n";
+    if (std::exchange(list_.begun, true)) out_ << ",\n";
     return out_ << R"({"ph":)";
   }
+
+  const TrackWords::Words& on(TrackId track) { return list_.tracks.of(track); }
 
   Pen& begin(std::string_view phase, const timeline::Slice& slice, tape::Timestamp time) {
     return event() << phase << R"(,"cat":")" << category_of(slice) << R"(","name":)" << Text{slice.name} << R"(,"ts":)"
@@ -113,25 +94,27 @@ class EventWriter {
   /// A plain "id" would put the slice outside its process.
   Pen& write_async_edge(std::string_view phase, const timeline::Slice& slice, tape::Timestamp time) {
     const TrackId process{slice.track.group, tape::number(slice.track.group)};
-    return begin(phase, slice, time) << process << R"(,"id2":{"local":")" << slice.track.number << "\"}";
+    return begin(phase, slice, time) << on(process) << R"(,"id2":{"local":")" << slice.track.number << "\"}";
   }
 
   void write_arrow(const timeline::Arrow& arrow, const timeline::Slice& slice) {
     if (arrow.first) {
-      event() << R"("s","cat":"ac2g","name":"ac2g","id":)" << arrow.id << R"(,"ts":)" << Micro{arrow.time} << arrow.from
-              << '}';
+      out_ << ",\n"
+              R"({"ph":"s","cat":"ac2g","name":"ac2g","id":)"
+           << arrow.id << R"(,"ts":)" << Micro{arrow.time} << on(arrow.from) << '}';
     }
-    event() << R"("f","bp":"e","cat":"ac2g","name":"ac2g","id":)" << arrow.id << R"(,"ts":)" << Micro{slice.span.start}
-            << slice.track << '}';
+    out_ << ",\n"
+            R"({"ph":"f","bp":"e","cat":"ac2g","name":"ac2g","id":)"
+         << arrow.id << R"(,"ts":)" << Micro{slice.span.start} << on(slice.track) << '}';
   }
 
   Pen out_;
-  bool& any_written_;
+  EventList& list_;
 };
 
 class JsonSink final : public timeline::Sink {
  public:
-  explicit JsonSink(OutputFile& out) : out_(out) {}
+  explicit JsonSink(OutputFile& out) : list_{out} {}
 
   void end() override { plain_kernel_names_ = {}; }
 
@@ -143,10 +126,13 @@ class JsonSink final : public timeline::Sink {
       if (call != nullptr && (*call)->arguments.empty() && (*call)->error.empty() && is_plain(slice.name))
         return add_plain(slice, **call);
     }
-    writer().write(slice);
+    add_any(slice);
   }
 
-  [[gnu::flatten]] void add(const timeline::Level& level) override { writer().write(level); }
+  [[gnu::flatten]] void add(const timeline::Level& level) override {
+    constexpr std::size_t kLongestEscape = 6;
+    measured_writer(kLongestEscape * level.name.size() + level.unit.size()).write(level);
+  }
 
   void add(const timeline::Group& group) override {
     writer().write_label("process", {group.id, 0}, group.name, group.order);
@@ -154,7 +140,7 @@ class JsonSink final : public timeline::Sink {
 
   void add(const timeline::Track& track) override { writer().write_label("thread", track.id, track.name, track.order); }
 
-  bool failed() const override { return out_.failed(); }
+  bool failed() const override { return list_.file.failed(); }
 
  private:
   bool is_plain_kernel_name(std::string_view name) {
@@ -164,27 +150,28 @@ class JsonSink final : public timeline::Sink {
     return known == name.data();
   }
 
-  EventWriter<OutputFile::Pen> writer() { return {out_, any_written_}; }
+  EventWriter<OutputFile::Pen> writer() { return EventWriter<OutputFile::Pen>(list_); }
 
-  EventWriter<OutputFile::MeasuredPen> measured_writer(const timeline::Slice& slice) {
+  EventWriter<OutputFile::MeasuredPen> measured_writer(std::size_t name_size) {
     constexpr std::size_t kMostBesideName = 4096;  // With every argument, and every number at its longest, under 1,000.
-    return {out_, any_written_, slice.name.size() + kMostBesideName};
+    return EventWriter<OutputFile::MeasuredPen>(list_, name_size + kMostBesideName);
   }
+
+  [[gnu::noinline]] void add_any(const timeline::Slice& slice) { writer().write(slice); }
 
   // Nearly all of a trace is written by these two. They are flattened, and call nothing that takes the pen, so that it
   // never leaves its registers.
   [[gnu::flatten, gnu::noinline]] void add_plain(const timeline::Slice& slice, const tape::Kernel& kernel) {
-    measured_writer(slice).write_plain(slice, &kernel);
+    measured_writer(slice.name.size()).write_plain(slice, &kernel);
   }
 
   [[gnu::flatten, gnu::noinline]] void add_plain(const timeline::Slice& slice, tape::Call call) {
     call.arguments = {};  // So that the compiler knows it too.
-    measured_writer(slice).write_plain(slice, &call);
+    measured_writer(slice.name.size()).write_plain(slice, &call);
   }
 
-  OutputFile& out_;
+  EventList list_;
   std::array<const char*, 251> plain_kernel_names_{};  ///< By their place, which lasts until their process's end.
-  bool any_written_ = false;
 };
 
 }  // namespace

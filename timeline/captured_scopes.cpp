@@ -3,7 +3,6 @@
 namespace cutape::timeline {
 
 std::shared_ptr<const Scope> CapturedScopes::find(std::string_view label) {
-  if (label.empty()) return nullptr;
   if (const auto known = scopes_.find(label); known != scopes_.end()) return known->second;
   constexpr std::size_t kMostKept = 32 << 10;
   if (scopes_.size() + ranges_.size() > kMostKept) *this = {};

@@ -94,7 +94,7 @@ void EventStream::keep_within_budget() {
   }
 }
 
-EventStream::Item EventStream::item_at(const Cursor& cursor) const {
+void EventStream::describe(const Cursor& cursor, Item& item) const {
   const auto& [job, segment, order] = *cursor.decoded;
   const auto [time, index] = order[cursor.position];
   const std::size_t restated = cursor.restates ? segment.restated().size() : 0;
@@ -106,7 +106,7 @@ EventStream::Item EventStream::item_at(const Cursor& cursor) const {
     for (const std::size_t at : {std::size_t{0}, sizeof(tape::Event) / 2, sizeof(tape::Event) - 1})
       __builtin_prefetch(bytes + at);
   }
-  Item item{nullptr, time, cursor.era, index < restated, 0, cursor.segment};
+  item = {nullptr, time, cursor.era, index < restated, 0, cursor.segment};
   if (item.restated) {
     item.event = &segment.restated()[index];
   } else if (index - restated < segment.events().size()) {
@@ -114,7 +114,6 @@ EventStream::Item EventStream::item_at(const Cursor& cursor) const {
   } else {
     item.gap_end = std::max(time, reader_.segments()[cursor.segment].span.start);
   }
-  return item;
 }
 
 bool EventStream::is_withdrawn(const Item& item) {
@@ -134,13 +133,17 @@ bool EventStream::is_withdrawn(const Item& item) {
 }
 
 [[gnu::flatten]] std::optional<EventStream::Item> EventStream::next() {
-  while (true) {
-    const std::optional<Item> item = next_on_tape();
-    if (!item || !is_withdrawn(*item)) return item;
-  }
+  // Filled in where the caller will read it: to copy what has just been written stalls the processor.
+  std::optional<Item> item(std::in_place);
+  bool found = false;
+  do {
+    found = next_on_tape(*item);
+  } while (found && is_withdrawn(*item));
+  if (!found) item.reset();
+  return item;
 }
 
-std::optional<EventStream::Item> EventStream::next_on_tape() {
+bool EventStream::next_on_tape(Item& item) {
   while (true) {
     if (current_) {
       Cursor& cursor = *current_;
@@ -149,16 +152,16 @@ std::optional<EventStream::Item> EventStream::next_on_tape() {
       } else {
         cursor.time = cursor.decoded->order[cursor.position].first;
         if (waiting_.empty() || !later(cursor, waiting_.front())) {
-          const Item item = item_at(cursor);
+          describe(cursor, item);
           ++cursor.position;
-          return item;
+          return true;
         }
         waiting_.push_back(std::move(cursor));
         std::ranges::push_heap(waiting_, later);
       }
       current_.reset();
     }
-    if (waiting_.empty()) return std::nullopt;
+    if (waiting_.empty()) return false;
     std::ranges::pop_heap(waiting_, later);
     current_ = std::move(waiting_.back());
     waiting_.pop_back();

@@ -59,7 +59,8 @@ class EventStream {
     std::unique_ptr<Decoded> decoded;
   };
 
-  std::optional<Item> next_on_tape();
+  /// False at the end.
+  bool next_on_tape(Item& item);
   bool is_withdrawn(const Item& item);
   static bool later(const Cursor& left, const Cursor& right);
   /// Decodes and sorts a segment, on another thread if `policy` allows.
@@ -67,7 +68,7 @@ class EventStream {
   void decode(Cursor& cursor);
   void drop(Cursor& cursor);
   void keep_within_budget();
-  Item item_at(const Cursor& cursor) const;
+  void describe(const Cursor& cursor, Item& item) const;
 
   tape::Reader& reader_;
   Catalog& catalog_;

@@ -16,15 +16,16 @@ constexpr std::size_t kMostGraphs = 64 << 10;
 }  // namespace
 
 void GpuLayout::add(const tape::Kernel& kernel) {
-  const KernelNames::Names names = kernel_names_.find(kernel.shape->name);
-  Held held{kernel, names.readable, *kernel.shape};
+  const KernelNames::Names& names = kernel_names_.find(kernel.shape->name);
+  Held held{kernel, names.readable};
+  held.shape = *kernel.shape;
   held.shape.name = names.mangled;
   hold(std::move(held));
 }
 
-void GpuLayout::hold(Held held) {
+void GpuLayout::hold(Held&& held) {
   tape::Work& work = held.work();
-  held.captured = captured_scopes_.find(std::exchange(work.captured, {}));
+  if (!work.captured.empty()) held.captured = captured_scopes_.find(std::exchange(work.captured, {}));
   if (work.graph != 0) infer_launch(held);
   if (held_.empty() && launches_.find(work.correlation) != nullptr) return draw(held);
   held_.push_back(std::move(held));
@@ -107,11 +108,10 @@ std::string_view GpuLayout::memset_name(const tape::Memset& memset) {
   Launch* launch = launches_.find(work.correlation);
   Stream& stream = streams_[{work.device, work.stream}];
 
-  Slice slice;
-  slice.skew = skew_of(work.span, launch, stream);
+  const std::int64_t skew = skew_of(work.span, launch, stream);
   stream.recorded_until = std::max(stream.recorded_until, work.span.end);
-  slice.span = work.span = {std::min(work.span.start + slice.skew, tape::kEndOfTime),
-                            std::min(work.span.end + slice.skew, tape::kEndOfTime)};
+  if (skew != 0)
+    work.span = {std::min(work.span.start + skew, tape::kEndOfTime), std::min(work.span.end + skew, tape::kEndOfTime)};
   stream.latest_drawn = {work.span.start, std::max(work.span.end, stream.latest_drawn.end)};
 
   waits_.settle(work.span.start);
@@ -120,10 +120,10 @@ std::string_view GpuLayout::memset_name(const tape::Memset& memset) {
 
   const LaneIndex lane = stream.lanes.place(work.span);
   if (lane == stream.tracks.size()) stream.tracks.push_back(canvas_.tracks.stream(work, lane));
-  slice.track = stream.tracks[lane];
-  slice.name = held.name;
   if (auto* kernel = std::get_if<tape::Kernel>(&held.event)) kernel->shape = &held.shape;
-  std::visit([&](const auto& event) { slice.detail = &event; }, held.event);
+  Slice slice = std::visit([&](const auto& event) { return Slice(stream.tracks[lane], work.span, held.name, &event); },
+                           held.event);
+  slice.skew = skew;
   slice.launch_inferred = held.launch_inferred;
   slice.captured = held.captured.get();
   if (projects_ && held.captured) ranges_.add(work, *held.captured);

@@ -36,6 +36,9 @@ class GpuLayout {
 
  private:
   struct Held {
+    template <class Kind>
+    Held(const Kind& what, std::string_view called) : event(what), name(called) {}
+
     std::variant<tape::Kernel, tape::Copy, tape::Memset, tape::GraphRun> event;
     std::string_view name;
     tape::LaunchShape shape = {};  ///< A kernel's, since its segment may be gone by the time it is drawn.
@@ -54,7 +57,7 @@ class GpuLayout {
     std::optional<QueueDepth> queue;
   };
 
-  void hold(Held held);
+  void hold(Held&& held);
   void infer_launch(Held& held);
   QueueDepth& queue_of(tape::DeviceId device, tape::StreamId id);
   void draw(Held& held);

@@ -35,7 +35,7 @@ std::string_view functor_in(std::string_view arguments) {
 
 }  // namespace
 
-KernelNames::Names KernelNames::find(std::string_view mangled) {
+const KernelNames::Names& KernelNames::find(std::string_view mangled) {
   Names& recent = recent_[reinterpret_cast<std::uintptr_t>(mangled.data()) % recent_.size()];
   if (!mangled.empty() && recent.mangled == mangled) return recent;
   auto found = readable_.find(mangled);

@@ -18,7 +18,8 @@ class KernelNames {
     std::string_view readable;
   };
 
-  Names find(std::string_view mangled);
+  /// The reference is valid until the next call.
+  const Names& find(std::string_view mangled);
 
  private:
   TextMap<std::string> readable_;

@@ -99,13 +99,19 @@ struct Remark {
 /// Nothing that it points to outlives the call that delivers it, except that each name of GPU work stays in one place
 /// until its process's `Sink::end` has returned.
 struct Slice {
+  using Detail = std::variant<const tape::Kernel*, const tape::Copy*, const tape::Memset*, const tape::Call*,
+                              const tape::InFlight*, const tape::GraphRun*, const tape::Overhead*, RangeDetail, Remark>;
+
+  /// An aggregate would be zeroed whole first, which takes longer than to fill it in.
+  template <class What>
+  Slice(TrackId where, tape::TimeSpan when, std::string_view called, const What& what, bool is_unfinished = false)
+      : track(where), span(when), name(called), detail(what), unfinished(is_unfinished) {}
+
   TrackId track;
   tape::TimeSpan span;
   std::string_view name;
-  std::variant<const tape::Kernel*, const tape::Copy*, const tape::Memset*, const tape::Call*, const tape::InFlight*,
-               const tape::GraphRun*, const tape::Overhead*, RangeDetail, Remark>
-      detail;
-  bool unfinished = false;
+  Detail detail;
+  bool unfinished;
   std::optional<Arrow> arrow = std::nullopt;
   /// How much later than recorded this GPU work is drawn, because the GPU's clock put it before its own launch.
   std::int64_t skew = 0;

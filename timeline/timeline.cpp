@@ -171,7 +171,8 @@ Summaries lay_out(Recording& recording, Sink& sink) {
 
     ProcessLayout layout(canvas, shown.start, arrows);
     EventStream stream(tape.reader, catalog, window);
-    for (auto item = stream.next(); item && item->time <= window.end && !sink.failed(); item = stream.next()) {
+    while (const std::optional<EventStream::Item> item = stream.next()) {
+      if (item->time > window.end || sink.failed()) break;
       layout.add(*item);
       if (++events % kProgressStep == 0 && recording.on_progress) recording.on_progress(kProgressStep);
     }

@@ -18,6 +18,45 @@ TEST_CASE("quoted text is safe for JSON and for a terminal") {
   CHECK(printable("two\nlines") == R"("two\nlines")");
 }
 
+TEST_CASE("one letter that needs escaping is found wherever it is, in text of any length") {
+  CHECK(is_plain({}));
+  for (int byte = 0; byte < 256; ++byte) {
+    const bool is_harmless = byte >= 0x20 && byte < 0x7F && byte != '"' && byte != '\\';
+    std::size_t mistakes = 0;
+    for (std::size_t size = 1; size <= 50; ++size) {
+      for (std::size_t at = 0; at < size; ++at) {
+        std::string text(size, 'a');
+        text[at] = static_cast<char>(byte);
+        if (is_plain(text) != is_harmless) ++mistakes;
+      }
+    }
+    CAPTURE(byte);
+    CHECK(mistakes == 0);
+  }
+}
+
+TEST_CASE("numbers of every length are written as the standard library writes them") {
+  const Scratch scratch;
+  const auto path = scratch.path() / "numbers";
+  const auto file = OutputFile::create(path);
+  std::string expected;
+  const auto write = [&](auto number) {
+    **file << number << ' ';
+    expected += std::to_string(number) + ' ';
+  };
+  for (std::uint64_t power = 1, digits = 1; digits <= 20; power *= 10, ++digits) {
+    for (const std::uint64_t number : {power - 1, power, power + 1, power + power / 7}) {
+      write(number);
+      write(-static_cast<std::int64_t>(number / 2));
+    }
+  }
+  write(UINT64_MAX);
+  write(INT64_MIN);
+  write(INT32_MIN);
+  REQUIRE((*file)->commit());
+  CHECK(read_file(path) == expected);
+}
+
 TEST_CASE("a shell word comes back as it was when pasted") {
   CHECK(shell_word("out/run-1") == "out/run-1");
   CHECK(shell_word("my $run") == "'my $run'");

@@ -46,6 +46,31 @@ TEST_CASE("a kernel with every number at its longest fits the room that is made 
         UINT64_MAX);
 }
 
+TEST_CASE("each call is on its own thread's track, however many threads take turns") {
+  constexpr std::uint32_t kThreads = 1000;
+  const auto thread_of = [](std::uint32_t correlation) { return 1 + correlation % kThreads * 4001; };
+  std::vector<tape::Event> events;
+  for (std::uint32_t each = 1; each <= 3 * kThreads; ++each)
+    std::get<tape::Call>(events.emplace_back(launch({each * 100L, each * 100L + 50}, each))).thread =
+        tape::ThreadId{thread_of(each)};
+  std::size_t calls = 0;
+  const auto trace = nlohmann::json::parse(exported(events, "chrome"));
+  for (const nlohmann::json& event : trace["traceEvents"]) {
+    if (event["ph"] != "X") continue;
+    REQUIRE(event["pid"] == 100);
+    REQUIRE(event["tid"] == thread_of(event["args"]["correlation"]));
+    ++calls;
+  }
+  CHECK(calls == events.size());
+}
+
+TEST_CASE("a counter whose longest name is all escapes fits the room that is made for it") {
+  const std::string name(tape::kLongestName, '\x01');
+  const auto trace = nlohmann::json::parse(exported({tape::Sample{10, tape::Gauge::kNvtx, 0, name, 2.5}}, "chrome"));
+  CHECK(trace["traceEvents"][0]["ph"] == "C");
+  CHECK((trace["traceEvents"][0]["name"] == name));
+}
+
 TEST_CASE("a peer copy has its devices and its bandwidth") {
   const tape::Work work{{1000, 3000}, tape::DeviceId{1}, tape::ContextId{2}, tape::StreamId{3}, tape::CorrelationId{4}};
   const tape::Copy copy{work,
