@@ -8,6 +8,7 @@
 #include "base/output_file.h"
 #include "base/quoting.h"
 #include "base/units.h"
+#include "cli/heap.h"
 #include "timeline/wording.h"
 
 namespace cutape::cli {
@@ -48,6 +49,7 @@ Result<> check_output(const std::filesystem::path& path, const std::vector<std::
 }
 
 Result<timeline::Recording> open_recording(const std::vector<std::filesystem::path>& paths, const std::string& run) {
+  prepare_heap_for_tapes();
   Result<timeline::Recording> recording = timeline::Recording::open(paths, run);
   if (!recording) return recording;
   for (const Error& warning : recording->warnings) tell(warning);

@@ -1,13 +1,11 @@
 #include "tape/segment.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <bit>
-#include <memory>
 #include <protozero/pbf_reader.hpp>
 #include <stdexcept>
 
+#include "base/huge_pages.h"
 #include "tape/schema.h"
 
 namespace cutape::tape {
@@ -133,12 +131,7 @@ class Segment::Table {
 
 void Segment::reserve(std::size_t events) {
   events_.reserve(std::min(events, kMostRecords));
-  // To fault in small pages takes as long as to fill them.
-  constexpr std::size_t kHugePage = 2 << 20;
-  void* start = events_.data();
-  std::size_t size = events_.capacity() * sizeof(Event);
-  if (std::align(kHugePage, kHugePage, start, size) != nullptr)
-    ::madvise(start, size - size % kHugePage, MADV_HUGEPAGE);
+  prefer_huge_pages(events_.data(), events_.capacity() * sizeof(Event));
 }
 
 void Segment::account(std::uint64_t records, std::size_t bytes) {
