@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <future>
+
 #include "base/quoting.h"
 #include "base/units.h"
 #include "exporters/formats.h"
+#include "injection/blocked_signals.h"
 #include "injection/say.h"
 
 namespace cutape::injection {
@@ -22,6 +25,16 @@ Result<tape::Losses> write_trace(const std::vector<std::filesystem::path>& files
   return summaries->front().losses;
 }
 
+/// The thread that called `exit` may have too small a stack for it.
+Result<tape::Losses> write_trace_aside(const std::vector<std::filesystem::path>& files,
+                                       const std::filesystem::path& trace, const exporters::Format& format) {
+  const auto start = [&] {
+    const AllSignalsBlocked blocked;
+    return std::async(std::launch::async | std::launch::deferred, [&] { return write_trace(files, trace, format); });
+  };
+  return start().get();
+}
+
 }  // namespace
 
 void export_at_exit(const Recorder::Outcome& outcome, settings::Export wanted) {
@@ -34,7 +47,7 @@ void export_at_exit(const Recorder::Outcome& outcome, settings::Export wanted) {
     if (outcome.events > kMostEventsAtExit) {
       say(fmt::format("recorded {}; for the trace, run: cutape export {} -o {}", counted(outcome.events, "event"),
                       shell_word(source.string()), shell_word(trace.string())));
-    } else if (const Result<tape::Losses> written = write_trace(outcome.files, trace, format)) {
+    } else if (const Result<tape::Losses> written = write_trace_aside(outcome.files, trace, format)) {
       losses = *written;
       say(fmt::format("recorded {}; open {} in https://ui.perfetto.dev", counted(outcome.events, "event"),
                       printable(trace.string())));

@@ -129,6 +129,11 @@ def test_the_variables_alone_leave_json_and_each_records_its_half(bench, variabl
     assert str(path) in message
 
 
+def test_a_thread_with_a_small_stack_may_exit_and_still_leave_json(bench):
+    bench.run(bench.program("nvtx_cases"), "exit-on-small-stack", env=bench.injected())
+    assert Trace(bench.recording().tape.with_suffix(".json")).names("user_annotation") == ["first", "last"]
+
+
 def test_a_long_recording_with_no_launcher_prints_the_command_instead(bench):
     done = bench.run(bench.program("nvtx_cases"), "flood", 1, 600_000, env=bench.injected())
     tape = bench.recording().tape

@@ -8,6 +8,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <thread>
 
@@ -191,6 +192,20 @@ void thread_names(const Arguments& /*unused*/) {
   }
 }
 
+void exit_on_small_stack(const Arguments& /*unused*/) {
+  nvtxMarkA("first");  // NVTX itself needs more stack than that to start.
+  const auto leave = [](void* /*unused*/) -> void* {
+    nvtxMarkA("last");
+    std::exit(0);
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 24 << 10);
+  pthread_t thread{};
+  if (pthread_create(&thread, &attributes, leave, nullptr) == 0) pthread_join(thread, nullptr);
+  std::abort();
+}
+
 void flood(const Arguments& arguments) {
   std::vector<std::jthread> threads(std::stoul(arguments.at(0)));
   for (std::jthread& thread : threads) {
@@ -219,6 +234,7 @@ int main(int argc, char** argv) {
                    {"deep", deep},
                    {"plugins", plugins},
                    {"thread-names", thread_names},
+                   {"exit-on-small-stack", exit_on_small_stack},
                    {"flood", flood}},
                   argc, argv);
 }
