@@ -49,8 +49,10 @@ void Analyzer::add(const timeline::Slice& slice) {
 Analyzer::Named& Analyzer::named(Totals& totals, std::string_view name) {
   Named& known = process_->work_names[name.data()];
   if (known.total != nullptr) return known;
-  auto& [kept_name, total] = entry_for(totals, name);
-  return known = {&total, kept_name, name.starts_with("nccl") || name.starts_with("void nccl"), {}};
+  return known = {&entry_for(totals, name).second,
+                  std::string(name),
+                  name.starts_with("nccl") || name.starts_with("void nccl"),
+                  {}};
 }
 
 Analyzer::Gpu& Analyzer::gpu_of(tape::DeviceId id) {

@@ -49,7 +49,7 @@ class Analyzer final : public timeline::Sink {
   };
   struct Named {
     Total* total = nullptr;
-    std::string_view name;  ///< As the report holds it.
+    std::string name;  ///< A copy, since the other thread may still be at it when an exception ends the timeline.
     bool is_collective = false;
     std::vector<ShapeTime> shapes;
   };

@@ -33,7 +33,7 @@ struct Piece {
 
   tape::TimeSpan span;
   Kind kind{};
-  std::string_view name;  ///< It lasts as long as the report.
+  std::string_view name;  ///< It lasts until its process's end.
   std::uint32_t pid = 0;
   tape::StreamId stream{};
   bool on_default_stream = false;

@@ -38,7 +38,7 @@ class OutputFile {
   template <class Value>
   OutputFile& operator<<(const Value& value);
 
-  /// Has each buffer turned into what `filter` returns, on the writing thread. What one `<<` writes is never split
+  /// Has each buffer turned into what `filter` returns, on the writing thread. The text of one `<<` is never split
   /// between buffers. It must be set before anything is written.
   using Filter = std::function<std::string(std::string_view bytes, bool last)>;
   void pass_through(Filter filter) { filter_ = std::move(filter); }

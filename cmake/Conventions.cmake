@@ -15,6 +15,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 set(cxx_flags -Wall -Wextra -Wpedantic -Wconversion -Wshadow -ffunction-sections -fdata-sections)
+# The library runs on the program's threads, where a large frame could step over the guard of a small stack.
+list(APPEND cxx_flags -fstack-clash-protection)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # g++ 12 raises these falsely inside std::string and std::variant.
   list(APPEND cxx_flags -Wno-restrict -Wno-maybe-uninitialized)

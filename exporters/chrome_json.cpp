@@ -1,6 +1,7 @@
 #include "exporters/chrome_json.h"
 
 #include <array>
+#include <memory>
 #include <utility>
 
 #include "base/quoting.h"
@@ -187,8 +188,7 @@ timeline::Summaries write_chrome_json(timeline::Recording& recording, OutputFile
     out << R"("window": {"from_ns": )" << recording.window.start << R"(, "to_ns": )" << recording.window.end << "},\n";
   }
   out << "\"traceEvents\": [\n";
-  JsonSink sink(out);
-  timeline::Summaries summaries = timeline::lay_out(recording, sink);
+  timeline::Summaries summaries = timeline::lay_out(recording, *std::make_unique<JsonSink>(out));
   out << "\n],\n\"deviceProperties\": " << device_properties_json(summaries)
       << ",\n\"cutape\": " << summary_json(summaries, -1) << "}\n";
   return summaries;

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstring>
+#include <new>
 
 namespace cutape::tape {
 namespace {
@@ -92,12 +93,14 @@ std::string_view FramePacker::pack(const Frame& frame, Effort effort) {
   return {packed_.data(), kFrameHeaderSize + size};
 }
 
-FrameUnpacker::FrameUnpacker() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {}
+FrameUnpacker::FrameUnpacker() : context_(ZSTD_createDCtx(), ZSTD_freeDCtx) {
+  if (!context_) throw std::bad_alloc();  // Or sound frames would pass for damaged.
+}
 
 std::optional<std::string> FrameUnpacker::unpack(std::string_view stored) {
   // zstd's two error values are the largest numbers there are, so this refuses them too.
   const unsigned long long size = ZSTD_getFrameContentSize(stored.data(), stored.size());
-  if (!context_ || size > kLargestFrame) return std::nullopt;
+  if (size > kLargestFrame) return std::nullopt;
   std::string message(size, '\0');
   if (ZSTD_decompressDCtx(context_.get(), message.data(), size, stored.data(), stored.size()) != size) {
     return std::nullopt;

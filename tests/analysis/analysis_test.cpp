@@ -37,6 +37,29 @@ analysis::Report job_with_late_rank(std::uint32_t late) {
 
 }  // namespace
 
+TEST_CASE("advice names its kernel even when there are too many for each to have a row") {
+  constexpr std::uint32_t kKernels = 20'100;
+  tape::Encoder encoder;
+  tape::Device device;
+  device.multiprocessors = 100;
+  encoder.declare(device);
+  for (std::uint32_t each = 1; each <= kKernels; ++each) {
+    const std::string name = "kernel_" + std::to_string(each);
+    const tape::LaunchShape shape{name, {1, 1, 1}, {32, 1, 1}};
+    tape::Event event = kernel({each * 100L, each * 100L + (each < kKernels ? 90 : 50'000'000)}, each);
+    std::get<tape::Kernel>(event).shape = &shape;
+    encoder.add(event);
+  }
+  const Scratch scratch;
+  Result<timeline::Recording> recording = timeline::Recording::open({scratch.write("a.tape", tape_of(encoder))});
+  analysis::Analyzer analyzer(*recording);
+  summarize(*recording);
+  const analysis::Report report = analyzer.finish();
+  CHECK(report.kernels.contains("(others)"));
+  REQUIRE(report.advice.size() == 1);
+  CHECK(report.advice[0].evidence.ends_with(R"("kernel_20100" ran alone with 1 block on 100 multiprocessors)"));
+}
+
 TEST_CASE("quantiles are within 0.8% whatever the scale, and the same once merged") {
   for (unsigned seed = 0; seed < 20; ++seed) {
     auto random = seeded(seed);
