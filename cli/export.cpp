@@ -79,7 +79,6 @@ int export_each_rank(const ExportArguments& arguments, const exporters::Format& 
 
 void warn_if_too_big(const exporters::Format& format, const timeline::Recording& recording) {
   const bool is_json = format.name == exporters::kChrome.name;
-  if (!is_json && format.name != exporters::kPerfetto.name) return;
   if (recording.size() <= (is_json ? kMostEventsAsJson : kMostEventsInBrowser)) return;
   tell(Error{
       "that may be too big for a browser",
@@ -113,6 +112,8 @@ int run_export(const ExportArguments& arguments) {
        (window == tape::kAllTime ? ""
                                  : fmt::format(": {} of the run, from {}", format_duration(window.duration()),
                                                format_duration(window.start))));
+  if (!(*format)->is_trace()) return 0;
+  tell_if_blank(*recording, *summaries);
   warn_if_too_big(**format, *recording);
   return 0;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/quoting.h"
@@ -74,6 +75,12 @@ std::optional<timeline::Recording> open_input(const Input& input, int& status) {
   if (selected) return std::move(*recording);
   status = fail(selected.error());
   return std::nullopt;
+}
+
+void tell_if_blank(const timeline::Recording& recording, const timeline::Summaries& summaries) {
+  const auto has_events = [](const timeline::Summary& each) { return each.counts.events > 0; };
+  if (recording.window == tape::kAllTime || std::ranges::any_of(summaries, has_events)) return;
+  tell(Error{"no GPU work, call or range begins or ends in that part of the run", "widen it with --from and --to"});
 }
 
 }  // namespace cutape::cli

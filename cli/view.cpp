@@ -20,8 +20,7 @@ namespace {
 bool is_trace(const Input& input) {
   const exporters::Format* format = exporters::format_of_file(input.paths.front());
   std::error_code ignored;
-  return input.paths.size() == 1 && format != nullptr &&
-         (format->name == exporters::kChrome.name || format->name == exporters::kPerfetto.name) &&
+  return input.paths.size() == 1 && format != nullptr && format->is_trace() &&
          !std::filesystem::is_directory(input.paths.front(), ignored);
 }
 
@@ -55,6 +54,7 @@ Descriptor export_trace(const Input& input, int& status) {
     return {};
   }
   tell_shortcomings(*summaries);
+  tell_if_blank(*recording, *summaries);
   Descriptor file = open_trace({{path}, {}, {}, {}, {}}, status);
   std::filesystem::remove(path, ignored);
   return file;

@@ -16,10 +16,15 @@ struct Format {
   std::string_view name;
   std::string_view ending;  ///< Of a file in this format.
   timeline::Summaries (*write)(timeline::Recording& recording, OutputFile& out);
+
+  /// Whether Perfetto opens it.
+  bool is_trace() const;
 };
 
 inline constexpr Format kChrome{"chrome", ".json", write_chrome_json};
 inline constexpr Format kPerfetto{"perfetto", ".pftrace", write_perfetto};
+
+inline bool Format::is_trace() const { return name == kChrome.name || name == kPerfetto.name; }
 
 /// The default comes first.
 std::span<const Format> formats();

@@ -32,6 +32,13 @@ def test_from_and_to_keep_whole_every_slice_that_touches_the_window(bench):
     assert text.stdout.count("\nKERNEL") == len(part.slices("kernel"))
 
 
+@pytest.mark.parametrize(("end", "is_blank"), [("2ms", True), ("295ms", False)])
+def test_a_window_with_nothing_in_it_is_pointed_out(bench, end, is_blank):
+    done = bench.cutape("export", EXAMPLE, "--from", "1ms", "--to", end, "-o", "part.json")
+    assert (Trace(bench.folder / "part.json").slices("kernel", "cuda_runtime", "user_annotation") == []) == is_blank
+    assert ("no GPU work, call or range begins or ends in that part" in done.stderr) == is_blank
+
+
 @pytest.mark.parametrize(
     ("words", "status", "message"),
     [
