@@ -1,5 +1,6 @@
 """Windows, what `record` writes when JSON would be too big, and `view`."""
 
+import json
 import os
 import pty
 import re
@@ -35,7 +36,9 @@ def test_from_and_to_keep_whole_every_slice_that_touches_the_window(bench):
 @pytest.mark.parametrize(("end", "is_blank"), [("2ms", True), ("295ms", False)])
 def test_a_window_with_nothing_in_it_is_pointed_out(bench, end, is_blank):
     done = bench.cutape("export", EXAMPLE, "--from", "1ms", "--to", end, "-o", "part.json")
-    assert (Trace(bench.folder / "part.json").slices("kernel", "cuda_runtime", "user_annotation") == []) == is_blank
+    # Not as a Trace, since Perfetto's check fails one that has no slices.
+    events = json.loads((bench.folder / "part.json").read_text())["traceEvents"]
+    assert any(event["ph"] == "X" for event in events) != is_blank
     assert ("no GPU work, call or range begins or ends in that part" in done.stderr) == is_blank
 
 
