@@ -36,13 +36,12 @@ BufferIntake::BufferIntake(const Cupti& cupti, const CallTable& calls, nvtx::Out
 }
 
 void BufferIntake::sample_clock() {
-  // The second reading is the one to trust: the first brings the code into the cache.
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    std::uint64_t reading = 0;
-    const tape::Timestamp before = nvtx::monotonic_now();
-    cupti_.get_timestamp(&reading);
-    clock_.sample(reading, {before, nvtx::monotonic_now()});
-  }
+  const auto [before, reading, after] = nvtx::read_between(nvtx::monotonic_now, [this] {
+    std::uint64_t time = 0;
+    cupti_.get_timestamp(&time);
+    return time;
+  });
+  clock_.sample(reading, {before, after});
 }
 
 void BufferIntake::ignore_calling_thread() {

@@ -5,7 +5,6 @@
 #endif
 
 #include <chrono>
-#include <limits>
 
 #include "base/descriptor.h"
 
@@ -43,17 +42,8 @@ tape::ClockSample TickClock::sample() const {
     const tape::Timestamp time = monotonic_now();
     return {static_cast<tape::Ticks>(time), time};
   }
-  // An interrupt can fall between two readings, so keep the tightest of a few tries.
-  tape::ClockSample best;
-  tape::Ticks best_width = std::numeric_limits<tape::Ticks>::max();
-  for (int attempt = 0; attempt < 3; ++attempt) {
-    const tape::Ticks before = now();
-    const tape::Timestamp time = monotonic_now();
-    const tape::Ticks width = now() - before;
-    if (width <= best_width) best = {before + width / 2, time};
-    best_width = std::min(width, best_width);
-  }
-  return best;
+  const auto [before, time, after] = read_between([this] { return now(); }, monotonic_now);
+  return {before + (after - before) / 2, time};
 }
 
 }  // namespace cutape::nvtx

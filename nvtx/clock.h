@@ -6,6 +6,24 @@ namespace cutape::nvtx {
 
 tape::Timestamp monotonic_now();
 
+/// A reading of the `inner` clock, taken between two of the `outer`. An interrupt or a cold cache can hold one up for
+/// longer than a short call lasts, so this is the tightest of several tries.
+template <typename Outer, typename Inner>
+auto read_between(Outer outer, Inner inner) {
+  constexpr int kTries = 6;
+  struct Reading {
+    decltype(outer()) before;
+    decltype(inner()) value;
+    decltype(outer()) after;
+  };
+  Reading best{outer(), inner(), outer()};
+  for (int tried = 1; tried < kTries; ++tried) {
+    const Reading next{outer(), inner(), outer()};
+    if (next.after - next.before <= best.after - best.before) best = next;
+  }
+  return best;
+}
+
 /// The fastest clock that all cores agree on: the time-stamp counter where it is invariant, else the monotonic clock.
 class TickClock {
  public:
