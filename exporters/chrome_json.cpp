@@ -188,6 +188,7 @@ timeline::Summaries write_chrome_json(timeline::Recording& recording, OutputFile
     out << R"("window": {"from_ns": )" << recording.window.start << R"(, "to_ns": )" << recording.window.end << "},\n";
   }
   out << "\"traceEvents\": [\n";
+  // The sink is too large for the stack of a thread that the program made.
   timeline::Summaries summaries = timeline::lay_out(recording, *std::make_unique<JsonSink>(out));
   out << "\n],\n\"deviceProperties\": " << device_properties_json(summaries)
       << ",\n\"cutape\": " << summary_json(summaries, -1) << "}\n";
