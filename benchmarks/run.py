@@ -188,7 +188,8 @@ class Benchmark(Verdicts):
             command = self.build.under(tool, program, self.scratch / f"memory-{events}")
             return int(subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[0])
 
-        untraced = peak(UNTRACED, 100_000)
+        # An untraced run now and then peaks 20 MB higher than the rest, which would hide most of what cutape adds.
+        untraced = min(peak(UNTRACED, 100_000) for _ in range(5))
         for millions in (1, 10):
             events = millions * 1_000_000
             self.at_most(f"memory: extra MB at {millions} M events", (peak(CUTAPE, events) - untraced) / MEGABYTE, 64)
