@@ -19,6 +19,31 @@ std::string demangle(const std::string& name) {
   return readable ? readable.get() : name;
 }
 
+std::string_view without_parameters(std::string_view name) {
+  for (int depth = 0; name.ends_with(')') || (depth > 0 && !name.empty());) {
+    depth += (name.back() == ')' ? 1 : 0) - (name.back() == '(' ? 1 : 0);
+    name.remove_suffix(1);
+  }
+  return name;
+}
+
+/// Only a template's name has one. It is void, but may be spelt with `enable_if` or `decltype` and any expression,
+/// whose angle brackets need not pair up. So its end is found from the other side.
+std::string_view without_return_type(std::string_view readable) {
+  if (readable.starts_with("void ")) return readable.substr(5);
+  const std::string_view head = without_parameters(readable);
+  if (head.size() == readable.size() || !head.ends_with('>')) return readable;
+  int round = 0;
+  int angle = 0;
+  for (std::size_t at = head.size(); at-- > 0;) {
+    round += (head[at] == ')' ? 1 : 0) - (head[at] == '(' ? 1 : 0);
+    if (round != 0) continue;
+    angle += (head[at] == '>' ? 1 : 0) - (head[at] == '<' ? 1 : 0);
+    if (angle == 0 && head[at] == ' ') return readable.substr(at + 1);
+  }
+  return readable;
+}
+
 /// Many of a framework's kernels are one template, and differ only in the functor that they apply.
 std::string_view functor_in(std::string_view arguments) {
   static constexpr auto kGeneric = std::to_array<std::string_view>(
@@ -45,11 +70,7 @@ const KernelNames::Names& KernelNames::find(std::string_view mangled) {
 
 bool kernel_matches(const Pattern& pattern, std::string_view mangled) {
   const std::string readable = demangle(std::string(mangled));
-  std::string_view bare = std::string_view(readable).substr(readable.starts_with("void ") ? 5 : 0);
-  for (int depth = 0; bare.ends_with(')') || (depth > 0 && !bare.empty());) {
-    depth += (bare.back() == ')' ? 1 : 0) - (bare.back() == '(' ? 1 : 0);
-    bare.remove_suffix(1);
-  }
+  const std::string_view bare = without_parameters(without_return_type(readable));
   const bool is_pasted =
       readable.find(pattern.text()) != std::string::npos || short_kernel_name(readable) == pattern.text();
   return is_pasted || pattern.is_found_in(mangled) || pattern.is_found_in(readable) || pattern.is_found_in(bare);
@@ -58,7 +79,7 @@ bool kernel_matches(const Pattern& pattern, std::string_view mangled) {
 std::string short_kernel_name(std::string_view readable) {
   constexpr std::size_t kLongest = 80;
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  if (readable.starts_with("void ")) readable.remove_prefix(5);
+  readable = without_return_type(readable);
   if (readable.size() <= kLongest) return std::string(readable);
   for (const std::string_view common : {"at::native::", "cutlass::"})
     readable.remove_prefix(readable.starts_with(common) ? common.size() : 0);

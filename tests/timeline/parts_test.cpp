@@ -148,4 +148,20 @@ TEST_CASE("a long kernel name is cut down to what tells it from its siblings") {
       "vectorized_elementwise_kernel<MulFunctor>");
 }
 
+TEST_CASE("a kernel's return type is left out however it is spelt") {
+  for (const std::string type : {"void", "std::enable_if<!(false), void>::type", "std::enable_if<(4)<(8), void>::type",
+                                 "decltype ((check<float>)({parm#1}))"}) {
+    CAPTURE(type);
+    CHECK(timeline::short_kernel_name(type + " (anonymous namespace)::add<Pair<int, 2> >(void (*)(int))") ==
+          "(anonymous namespace)::add<Pair<int, 2> >(void (*)(int))");
+    CHECK(timeline::short_kernel_name(type + " internal::gemvx::kernel<int, int, float, float, false, true, 7>(" +
+                                      "cublasGemvParamsEx<int, float>)") == "internal::gemvx::kernel<...>");
+  }
+  for (const std::string name : {"Memcpy HtoD (Pageable -> Device)", "my kernel<2>", "(unnamed kernel)", "a b>()"})
+    CHECK(timeline::short_kernel_name(name) == name);
+
+  const Result<Pattern> pattern = Pattern::compile("^add<float>$");
+  CHECK(timeline::kernel_matches(*pattern, "_Z3addIfENSt9enable_ifIXgtstT_Li2EEvE4typeEPS1_"));
+}
+
 }  // namespace cutape::test
