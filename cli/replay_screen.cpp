@@ -22,10 +22,10 @@ std::string describe_argument(const capture::Capture& capture, std::size_t index
   }
   if (regions.size() == 1 && slot.size == sizeof(std::uint64_t))
     return fmt::format("points into region {}", regions.front());
-  const std::string text =
-      fmt::format("{}: {}{}", counted(slot.size, "byte"),
-                  hexadecimal(capture.arguments.substr(slot.offset, std::min(slot.size, kMostBytes))),
-                  slot.size > kMostBytes ? "..." : "");
+  std::string text = counted(slot.size, "byte") + " in hex:";
+  for (const char byte : capture.arguments.substr(slot.offset, std::min(slot.size, kMostBytes)))
+    text += " " + hexadecimal({&byte, 1});
+  if (slot.size > kMostBytes) text += " ...";
   return regions.empty() ? text : fmt::format("{}; points into region {}", text, fmt::join(regions, ", "));
 }
 
