@@ -10,6 +10,7 @@
 #include <numeric>
 
 #include "base/quoting.h"
+#include "base/text_width.h"
 #include "cli/search_path.h"
 
 namespace cutape::cli {
@@ -17,33 +18,6 @@ namespace {
 
 constexpr std::string_view kTitle = "1;36";
 constexpr std::string_view kAlarm = "1;33";
-
-/// Of the character that starts with this byte. Most of East Asia's, and emoji, take two columns.
-std::size_t columns_of(char byte) {
-  const auto code = static_cast<unsigned char>(byte);
-  if ((code & 0xC0) == 0x80) return 0;
-  return (code >= 0xE3 && code <= 0xED) || code >= 0xF0 ? 2 : 1;
-}
-
-std::size_t width_of(std::string_view text) {
-  return std::transform_reduce(text.begin(), text.end(), std::size_t{0}, std::plus(), columns_of);
-}
-
-/// As many whole characters as fit.
-std::string_view start_of(std::string_view text, std::size_t width) {
-  std::size_t size = 0;
-  for (std::size_t used = 0; size < text.size() && (used += columns_of(text[size])) <= width;) ++size;
-  return text.substr(0, size);
-}
-
-/// The middle goes, since names that begin alike often differ at the end.
-std::string cut_to(const std::string& text, std::size_t width) {
-  if (width_of(text) <= width) return text;
-  const std::string_view head = start_of(text, (width - 2) / 2);
-  const std::size_t dropped = start_of(text, width_of(text) - (width - 2 - width_of(head))).size();
-  const std::string cut = fmt::format("{}..{}", head, std::string_view(text).substr(dropped));
-  return std::string(start_of(cut, width));
-}
 
 std::string padded(const std::string& text, std::size_t width, bool to_the_left) {
   const std::string spaces(width - std::min(width, width_of(text)), ' ');
@@ -113,8 +87,11 @@ void Screen::add_table(const std::vector<Column>& columns, std::vector<Row> rows
       widths[index] = columns[index].need == need ? 0 : widths[index];
   }
   widths.front() = std::min(widths.front(), width_ - std::min(others(), width_ - 8));
+  std::vector<std::string_view> names;
+  for (const Row& row : rows) names.emplace_back(row.front());
+  const NameCutter cutter(names, widths.front());
   for (const Row& row : rows) {
-    std::string line = padded(cut_to(row.front(), widths.front()), widths.front(), true);
+    std::string line = padded(cutter.cut(row.front()), widths.front(), true);
     for (std::size_t index = 1; index < row.size(); ++index) {
       if (widths[index] > 0) line += "  " + padded(row[index], widths[index] - 2, columns[index].is_text);
     }

@@ -171,6 +171,15 @@ def test_it_fits_a_terminal_and_has_colour_only_there(bench, rows, columns):
     assert "\x1b" not in bench.cutape("report", PYTORCH).stdout
 
 
+@pytest.mark.parametrize("columns", [80, 120])
+def test_names_that_are_cut_to_fit_keep_what_tells_them_apart(bench, columns):
+    lines = bench.cutape("report", PYTORCH, "--by", "kernel", env={"COLUMNS": str(columns)}).stdout.splitlines()
+    names = [line.split()[0] for line in lines if line.startswith("sm80")]
+    assert len(set(names)) == len(names) > 3
+    assert all(".." in name for name in names)
+    assert max(map(len, lines)) <= columns
+
+
 def test_by_picks_one_table_and_gives_all_of_it(bench):
     everything = report(bench, PYTORCH)
     for by, table in [
