@@ -13,6 +13,11 @@ Totals::value_type& entry_for(Totals& totals, std::string_view name) {
   return *totals.try_emplace(std::string(totals.size() < kMostNames ? name : "(others)")).first;
 }
 
+bool is_blocking_copy(const tape::Call& call) {
+  return call.purpose == tape::Purpose::kCopy && call.name.find("Memcpy") != std::string_view::npos &&
+         call.name.find("Async") == std::string_view::npos;
+}
+
 Pacing::Doing::Kind kind_of(const tape::Call& call) {
   using enum Pacing::Doing::Kind;
   if (call.purpose == tape::Purpose::kWait && call.name.ends_with("Synchronize")) return kWait;
@@ -182,7 +187,8 @@ void Analyzer::take(const timeline::Slice& slice, const tape::Call* call) {
   entry->second.durations.add(slice.span.duration());
   if (!call->error.empty()) ++entry->second.failures;
   const Pacing::Doing::Kind kind = kind_of(*call);
-  if (kind == Pacing::Doing::Kind::kWait) report_.processes.back().waiting += slice.span.duration();
+  if (kind == Pacing::Doing::Kind::kWait || is_blocking_copy(*call))
+    report_.processes.back().waiting += slice.span.duration();
   if (kind != Pacing::Doing::Kind::kCall || slice.span.duration() >= Pacing::kNotable)
     note({slice.span, kind, entry->first});
 }

@@ -42,7 +42,7 @@ struct ProcessUse {
   std::uint32_t pid = 0;
   std::optional<std::uint32_t> rank;
   std::string host;
-  std::int64_t waiting = 0;  ///< In synchronising calls.
+  std::int64_t waiting = 0;  ///< In synchronising calls and blocking copies.
 };
 
 /// Where a recording's time went.

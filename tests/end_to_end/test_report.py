@@ -171,6 +171,14 @@ def test_it_fits_a_terminal_and_has_colour_only_there(bench, rows, columns):
     assert "\x1b" not in bench.cutape("report", PYTORCH).stdout
 
 
+def test_the_cpu_waits_in_a_blocking_copy_and_not_in_another(bench):
+    tables = report(bench, PIPELINE)
+    calls = {row["name"]: row["total_ns"] for row in tables["calls"]}
+    synchronising = sum(time for name, time in calls.items() if name.endswith("Synchronize"))
+    assert calls["cudaMemcpyAsync"] > 0
+    assert tables["ranks"][0]["waiting_ns"] == calls["cudaMemcpy"] + synchronising
+
+
 @pytest.mark.parametrize("columns", [80, 120])
 def test_names_that_are_cut_to_fit_keep_what_tells_them_apart(bench, columns):
     lines = bench.cutape("report", PYTORCH, "--by", "kernel", env={"COLUMNS": str(columns)}).stdout.splitlines()
