@@ -57,7 +57,10 @@ std::string describe_ending(const Summary& summary) {
   }
   if (ending.last_moments_saved)
     return ending.how == tape::Departure::kSignal ? text + ", and its last moments were saved" : text;
-  text += ", so its last second may be missing";
+  // An exit is written on the tape, so the lack of one may mean that the file was not copied whole.
+  text += ending.how == tape::Departure::kExit
+              ? ", but its tape has no end: the last second may be missing, or more if the file was cut short"
+              : ", so its last second may be missing";
   return summary.hung_launches_hide_work ? text + ", and with this CUPTI, all that a thread did around a hung launch"
                                          : text;
 }

@@ -236,6 +236,14 @@ def test_a_report_says_what_the_recording_lacks(bench):
     assert [row["cause"] for row in Recording(bench, TAPES / "fault.tape").report["lost"]] == ["no_times"]
 
 
+def test_a_tape_that_was_not_copied_whole_is_not_said_to_lack_only_a_second(bench):
+    (tape,) = bench.record("prime_threads").folder.glob("*.tape")
+    assert "cut short" not in bench.cutape("report", tape).stderr
+    os.truncate(tape, tape.stat().st_size - 1)
+    assert "exited with status 0, but its tape has no end" in bench.cutape("info", tape).stdout
+    assert "or more if the file was cut short" in bench.cutape("report", tape).stderr
+
+
 def test_diff_passes_identical_runs_and_longer_ones_and_fails_a_slower_kernel(bench):
     runs = [TAPES / f"steps/same-{number}.tape" for number in range(1, 12)]
     for pair in [
