@@ -97,16 +97,19 @@ Change change_of(Change::Kind kind, const std::vector<std::string>& path, const 
   const bool once = change.count_before == 1 && change.count_after == 1;
   const bool holds_the_steps = once && kind == Change::Kind::kRange && before.mean > 0;
   if (holds_the_steps) scale = std::clamp(after.mean / before.mean, std::min(1.0, steps), std::max(1.0, steps));
+  const double count_after = static_cast<double>(change.count_after) / scale;
   change.before = before.mean * count;
-  change.after = after.mean * static_cast<double>(change.count_after) / scale;
+  change.after = after.mean * count_after;
 
   const Unsteadiness unsteady = unsteadiness_of(kind);
-  change.noise =
-      count * (kStandardErrors * std::sqrt(std::pow(before.standard_error, 2) + std::pow(after.standard_error, 2)) +
-               unsteady.share * before.mean + unsteady.each_time);
+  // Allowances go by the lesser side, so that a gain shows as readily as the same loss.
+  const double lesser = std::min(change.before, change.after);
+  const double fewer = std::min(count, count_after);
+  const double variance = std::pow(count * before.standard_error, 2) + std::pow(count_after * after.standard_error, 2);
+  change.noise = kStandardErrors * std::sqrt(variance) + unsteady.share * lesser + unsteady.each_time * fewer;
   // With so few, the spread is not known, and warm-up is among them.
   if (std::min(change.count_before, change.count_after) < kEnoughToJudge)
-    change.noise += kind == Change::Kind::kKernel ? 0.02 * change.before + 2000 * count : 3 * change.before + 1e6;
+    change.noise += kind == Change::Kind::kKernel ? 0.02 * lesser + 2000 * fewer : 3 * lesser + 1e6;
   change.verdict = verdict_on(change);
   return change;
 }

@@ -58,8 +58,11 @@ std::string diff_screen(const analysis::Diff& diff) {
                      rows);
   if (const std::uint64_t hidden = diff.changes.size() - same - rows.size(); hidden > 0)
     screen.add_text(fmt::format("And {}: --format csv has them all.", counted(hidden, "smaller change")));
-  screen.add_text(rows.empty() ? fmt::format("No change stands out from the noise, of {} compared.", format_count(same))
-                               : fmt::format("{} more are the same, within the noise.", format_count(same)));
+  if (rows.empty()) {
+    screen.add_text(fmt::format("No change stands out from the noise, of {} compared.", format_count(same)));
+  } else if (same > 0) {
+    screen.add_text(fmt::format("{} the same, within the noise.", counted(same, "more is", "more are")));
+  }
   return screen.text();
 }
 
@@ -70,8 +73,8 @@ int run_diff(const DiffArguments& arguments) {
   if (arguments.fail_over && !fail_over)
     return fail({"--fail-over cannot be " + in_quotes(*arguments.fail_over), "give a percentage, such as 5%"},
                 kWrongUsage);
-  if (arguments.step_ratio && std::isnan(*arguments.step_ratio))
-    return fail({"--step-ratio must be a number", "give one such as 2.5"}, kWrongUsage);
+  if (const double ratio = arguments.step_ratio.value_or(1); std::isnan(ratio) || ratio < 1e-9 || ratio > 1e9)
+    return fail({"--step-ratio must be a number from 1e-9 to 1e9", "give one such as 2.5"}, kWrongUsage);
   std::vector<analysis::Report> reports;
   for (const std::filesystem::path& path : arguments.input.paths) {
     Input one = arguments.input;

@@ -144,7 +144,6 @@ CLI::App& add_diff(CLI::App& app, DiffArguments& arguments) {
       .add_option_function<double>(
           "--step-ratio", [&](double ratio) { arguments.step_ratio = ratio; },
           wrapped("How many times as many steps the second run has. Default: worked out from the counts."))
-      ->check(CLI::Range(1e-9, 1e9).description(""))
       ->type_name("NUMBER");
   add_text(command, "--fail-over", "PERCENT", arguments.fail_over,
            "Exit with 1 if anything is slower by more than this, such as 5%, and stands out from the noise.");

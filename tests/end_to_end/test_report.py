@@ -271,10 +271,22 @@ def test_diff_fails_each_fault_of_the_examples_and_never_calls_its_mending_slowe
     assert [each["verdict"] for each in changes if each["kind"] == "elapsed"] == ["faster"]
 
 
+@pytest.mark.parametrize("rule", workloads.RULES)
+def test_diff_calls_faster_just_what_it_calls_slower_the_other_way_round(bench, rule):
+    def named(verdict, *runs):
+        tapes = [TAPES / f"advice/{name}.tape" for name in runs]
+        changes = json.loads(bench.cutape("diff", *tapes, "--step-ratio", "1", "--format", "json").stdout)["changes"]
+        return {each["name"] for each in changes if each["verdict"] == verdict}
+
+    assert named("faster", rule, f"{rule}-mended") == named("slower", f"{rule}-mended", rule) != set()
+
+
 def test_the_step_ratio_can_be_given(bench):
     runs = [TAPES / "steps/same-1.tape", TAPES / "steps/longer.tape"]
     assert "2.5 times the steps" in bench.cutape("diff", *runs).stdout
     bench.cutape("diff", *runs, "--fail-over", "5%", "--step-ratio", "1", status=1)
+    for ratio in ("0", "-2", "nan", "1e10"):
+        assert "give one such as 2.5" in bench.cutape("diff", *runs, f"--step-ratio={ratio}", status=2).stderr
 
 
 def test_unfinished_work_counts_only_if_it_was_seen_to_run_and_is_in_its_range(bench):
@@ -297,6 +309,16 @@ def test_diff_lists_what_appeared_and_vanished_by_effect(bench):
     effects = [abs(each["effect_ns"]) for each in changes]
     assert effects == sorted(effects, reverse=True)
     assert "appeared" in bench.cutape("diff", TAPES / "dependent.tape", TAPES / "waits.tape").stdout
+
+
+def test_diff_counts_what_is_the_same_only_if_anything_is(bench):
+    def last_line(rule):
+        return bench.cutape(
+            "diff", *(TAPES / f"advice/{rule}{end}.tape" for end in ("", "-mended"))
+        ).stdout.splitlines()[-1]
+
+    assert last_line("pageable-copy") == "1 more is the same, within the noise."
+    assert last_line("launch-bound").startswith("all GPU work")
 
 
 def test_diff_refuses_a_bad_threshold_and_a_run_with_no_work(bench):
