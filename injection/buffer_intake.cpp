@@ -19,13 +19,14 @@ BufferIntake::BufferIntake(const Cupti& cupti, const CallTable& calls, nvtx::Out
       pinpoint_faults_(settings.pinpoint_faults),
       converter_(cupti, outlet, calls, clock_, settings),
       report_(outlet) {
-  if (settings.args) call_log_.emplace(cupti, calls, outlet);
   // A sandbox may forbid the system call by which memory is read safely.
   int sample = 0;
   if (salvage::internals_are_known(cupti.version) && salvage::copy_safely(&cupti.version, &sample, sizeof sample)) {
     withheld_.emplace(cupti, converter_, clock_);
   }
-  if (!call_log_) return;
+  if (!settings.args) return;
+  call_log_.emplace(cupti, calls, outlet,
+                    arguments::Journal::Reader{[this] { call_speller_->wake(); }, [this] { drain_call_log(); }});
   call_speller_.emplace("cutape calls", [this] {
     try {
       drain_call_log();

@@ -27,8 +27,6 @@ class BufferIntake {
   PausedLaunches& paused_launches() { return converter_.paused_launches(); }
   /// Null without `--args`.
   arguments::CallLog* call_log() { return call_log_ ? &*call_log_ : nullptr; }
-  void drain_call_log();
-  void drain_call_log_soon() { call_speller_->wake(); }
   bool reads_withheld_buffers() const { return withheld_.has_value(); }
 
   /// Takes a buffer that CUPTI has delivered.
@@ -46,6 +44,7 @@ class BufferIntake {
   bool saw_ignored_thread();
 
  private:
+  void drain_call_log();
   void flush_and_look(bool urgent);
   void sample_clock();
 

@@ -79,11 +79,7 @@ void Callbacks::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_Call
 
 // It must not throw: the probes hold locks from a launch's entry until they hear of its exit.
 void Callbacks::log_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call) try {
-  arguments::CallLog* log = links_.intake.call_log();
-  if (log == nullptr) return;
-  const arguments::CallLog::Need need = log->handle_call(api, id, call);
-  if (need == arguments::CallLog::Need::kDrainSoon) links_.intake.drain_call_log_soon();
-  if (need == arguments::CallLog::Need::kDrainNow) links_.intake.drain_call_log();
+  if (arguments::CallLog* log = links_.intake.call_log()) log->handle_call(api, id, call);
 } catch (const std::exception&) {
   links_.outlet.count_loss(tape::LossCause::kOutOfMemory, 1);
 }

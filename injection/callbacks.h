@@ -48,8 +48,8 @@ class Callbacks {
   bool is_always_needed(CUpti_CallbackId id) const;
   void handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void log_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call);
-  void handle_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
-  void handle_driver_call(Role role, const CUpti_CallbackData& call);
+  [[gnu::noinline]] void handle_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
+  [[gnu::noinline]] void handle_driver_call(Role role, const CUpti_CallbackData& call);
   void record(const std::optional<tape::Sample>& sample);
 
   Links links_;

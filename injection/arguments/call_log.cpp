@@ -4,11 +4,10 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <utility>
 
-#include "base/bytes.h"
 #include "injection/arguments/snapshot.h"
 #include "injection/own_calls.h"
-#include "nvtx/clock.h"
 #include "tape/packed_text.h"
 
 namespace cutape::injection::arguments {
@@ -16,25 +15,12 @@ namespace {
 
 using Action = tape::Target::Action;
 
-constexpr std::size_t kFullLog = 4 << 20;
-/// A kernel's arguments take at most 32 KiB.
-constexpr std::size_t kRoomForOne = 40 << 10;
-
 struct Caller {
-  struct Open {
-    std::optional<std::uint32_t> correlation;
-    tape::Timestamp start = 0;
-  };
-
-  std::array<Open, 2> open;  ///< By API. The driver's calls inside one of the runtime share its correlation.
-  tape::ThreadId id{};
+  /// The correlation of the call that it is in, by API. The driver's calls inside one of the runtime share it.
+  std::array<std::optional<std::uint32_t>, 2> open;
+  Journal::Pen pen;
 };
 constinit thread_local Caller caller;
-
-tape::ThreadId this_thread() {
-  if (caller.id == tape::ThreadId{}) caller.id = static_cast<tape::ThreadId>(::gettid());
-  return caller.id;
-}
 
 Action action_of(std::string_view name) {
   if (name.ends_with("EventSynchronize")) return Action::kAwaitEvent;
@@ -44,97 +30,110 @@ Action action_of(std::string_view name) {
   return purpose_of(name) == tape::Purpose::kRecordEvent ? Action::kRecordEventOnStream : Action::kUnknown;
 }
 
-/// The log's memory was last read by another core, and unlocking waits until it has been fetched back.
-void fetch_ahead(const std::string& log) {
-  constexpr std::size_t kLine = 64;
-  for (std::size_t line = 8; line < 12; ++line)
-    __builtin_prefetch(log.data() + std::min(log.size() + line * kLine, log.capacity()), 1);
-}
-
-template <class Plain>
-Plain take(std::string_view& bytes) {
-  Plain value;
-  bytes.copy(reinterpret_cast<char*>(&value), sizeof value);
-  bytes.remove_prefix(sizeof value);
-  return value;
+/// The journal's memory was last read by another core. It is fetched back while the driver works.
+void fetch_for_writing(const char* address) {
+#ifdef __x86_64__
+  asm("prefetchw %0" : : "m"(*address));
+#else
+  __builtin_prefetch(address, 1);
+#endif
 }
 
 }  // namespace
 
-CallLog::CallLog(const Cupti& cupti, const CallTable& calls, nvtx::Outlet& outlet)
-    : cupti_(cupti), calls_(calls), outlet_(outlet) {
+CallLog::CallLog(const Cupti& cupti, const CallTable& calls, nvtx::Outlet& outlet, Journal::Reader drainer)
+    : cupti_(cupti), calls_(calls), outlet_(outlet), journal_(std::move(drainer)) {
   for (const tape::Api api : {tape::Api::kRuntime, tape::Api::kDriver}) {
     for (const CallTable::Function& known : calls.functions(api)) {
       const std::string_view name = known.name;
       const bool internal = known.full_name.starts_with("__") && known.purpose != tape::Purpose::kLaunch;
       const bool loads =
           known.purpose == tape::Purpose::kLoad && (name.starts_with("cuModule") || name.starts_with("cuLibrary"));
-      functions_[number(api)].push_back({parameters_of(known.full_name), Launch::shape_of(name), action_of(name),
+      const Type* parameters = parameters_of(known.full_name);
+      if (parameters != nullptr && parameters->size > kLargestSnapshot) parameters = nullptr;
+      functions_[number(api)].push_back({parameters, parameters != nullptr && has_pointers_to_follow(*parameters),
+                                         Launch::shape_of(name), action_of(name),
                                          !internal && tape::returns_status(name),
                                          known.full_name.find("_ptsz") != std::string::npos, loads});
     }
   }
 }
 
-CallLog::Need CallLog::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call) {
-  if (id >= functions_[number(api)].size()) return Need::kNothing;
+void CallLog::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  if (id >= functions_[number(api)].size()) return;
   const Function& function = functions_[number(api)][id];
   const bool inside_runtime =
-      api == tape::Api::kDriver && caller.open[number(tape::Api::kRuntime)].correlation == call.correlationId;
+      api == tape::Api::kDriver && caller.open[number(tape::Api::kRuntime)] == call.correlationId;
   const bool shown = !inside_runtime || function.shown_inside_runtime;
-  Caller::Open& open = caller.open[number(api)];
+  std::optional<std::uint32_t>& open = caller.open[number(api)];
   if (call.callbackSite == CUPTI_API_ENTER) {
-    if (shown && recording_) open = {call.correlationId, nvtx::monotonic_now()};
-    return Need::kNothing;
+    if (!shown || !recording_) return;
+    log_entry(api);
+    open = call.correlationId;
+    return;
   }
-  if (shown && std::exchange(open.correlation, std::nullopt) != call.correlationId) return Need::kNothing;
+  if (shown && std::exchange(open, std::nullopt) != call.correlationId) return;
 
-  Entry entry{{open.start, shown ? nvtx::monotonic_now() : 0},
-              this_thread(),
-              tape::CorrelationId{call.correlationId},
-              id,
-              0,
-              0,
-              {},
-              api};
+  const tape::Ticks ticks = shown ? clock_.now() : 0;
+  std::uint32_t result = 0;
   if (function.returns_error && call.functionReturnValue != nullptr)
-    std::memcpy(&entry.result, call.functionReturnValue, sizeof entry.result);
-  if (function.launch != Launch::Shape::kNone && entry.result == 0) log_launch(function, call);
-  if (!shown) return Need::kNothing;
-  if (function.action != Action::kUnknown && entry.result == 0) entry.target = target_of(function, call);
-
-  const Snapshot snapshot(function.parameters, call.functionParams, entry.result == 0);
-  const std::string_view bytes = snapshot.bytes();
-  entry.size = static_cast<std::uint32_t>(bytes.size());
-  const std::scoped_lock lock(mutex_);
-  log_.reserve(kFullLog + kRoomForOne);
-  fetch_ahead(log_);
-  if (log_.append(bytes_of(entry)).append(bytes).size() >= kFullLog) return Need::kDrainNow;
-  return log_.size() >= kFullLog / 8 && !std::exchange(asked_for_drain_, true) ? Need::kDrainSoon : Need::kNothing;
+    std::memcpy(&result, call.functionReturnValue, sizeof result);
+  if (function.launch != Launch::Shape::kNone && result == 0) log_launch(function.launch, call);
+  if (shown) {
+    log_return(function,
+               {.api = api,
+                .id = id,
+                .correlation = tape::CorrelationId{call.correlationId},
+                .result = result,
+                .ticks = ticks},
+               call);
+  }
 }
 
-void CallLog::log_launch(const Function& function, const CUpti_CallbackData& call) {
-  Launch launch = Launch::from(function.launch, call.functionParams);
+void CallLog::log_entry(tape::Api api) {
+  constexpr std::size_t kLine = 64;
+  // With room for all that most calls add, a change of block is not counted in their time.
+  char* at = journal_.reserve(caller.pen, 2 * kLargestSnapshot);
+  for (std::size_t line = 1; line <= 5; ++line) fetch_for_writing(at + line * kLine);
+  caller.pen.publish(put(at, Entered{.api = api, .ticks = clock_.now()}));
+}
+
+void CallLog::log_launch(Launch::Shape shape, const CUpti_CallbackData& call) {
+  const Launch launch = Launch::from(shape, call.functionParams);
+  const KernelSignature* signature = signatures_.find_recent(launch.kernel);
+  if (signature == nullptr) signature = learn_signature(launch.kernel, call.symbolName);
+  char* at = journal_.reserve(caller.pen, sizeof(Launched) + signature->size);
+  char* arguments = at + sizeof(Launched);
+  char* end = launch.copy_arguments(*signature, arguments);
+  put(at, Launched{.size = static_cast<std::uint32_t>(end - arguments),
+                   .correlation = tape::CorrelationId{call.correlationId},
+                   .signature = signature,
+                   .launch = launch});
+  caller.pen.publish(end);
+}
+
+void CallLog::log_return(const Function& function, Returned returned, const CUpti_CallbackData& call) {
+  if (function.action != Action::kUnknown && returned.result == 0) returned.target = target_of(function, call);
+  char* at = journal_.reserve(caller.pen, sizeof returned + kLargestSnapshot);
+  char* snapshot = at + sizeof returned;
+  if (function.parameters != nullptr && call.functionParams != nullptr) {
+    std::size_t size = function.parameters->size;
+    std::memcpy(snapshot, call.functionParams, size);
+    if (function.has_pointers_to_follow) size = follow_pointers(*function.parameters, snapshot, returned.result == 0);
+    returned.size = static_cast<std::uint16_t>(size);
+  }
+  caller.pen.publish(put(at, returned) + returned.size);
+}
+
+const KernelSignature* CallLog::learn_signature(CUfunction kernel, const char* mangled) {
   const OwnCalls own;
-  const auto [signature, is_new] = signatures_.find(launch.kernel, call.symbolName);
-  launch.signature = signature;
+  const auto [signature, is_new] = signatures_.find(kernel, mangled);
   if (is_new) {
     std::string packed = "Function loaded";
     tape::append(packed, {"name", tape::Argument::Type::kText, signature->name});
     announce(packed);
   }
-  Entry entry{.span = {},
-              .thread = this_thread(),
-              .correlation = tape::CorrelationId{call.correlationId},
-              .target = {},
-              .is_launch = true};
-  const std::scoped_lock lock(mutex_);
-  const std::size_t start = log_.size();
-  log_.reserve(start + kRoomForOne);
-  fetch_ahead(log_);
-  launch.copy_arguments(log_.append(bytes_of(entry)).append(bytes_of(launch)));
-  entry.size = static_cast<std::uint32_t>(log_.size() - start - sizeof entry);
-  std::memcpy(&log_[start], &entry, sizeof entry);
+  return signature;
 }
 
 // All that these functions take first are handles, in the order of their names.
@@ -167,49 +166,64 @@ void CallLog::handle_module(CUpti_CallbackId id, const CUpti_ModuleResourceData&
 
 void CallLog::announce(std::string_view packed) {
   const tape::Timestamp now = nvtx::monotonic_now();
-  const tape::Event event = tape::Overhead{{now, now}, this_thread(), packed};
+  const tape::Event event = tape::Overhead{{now, now}, static_cast<tape::ThreadId>(::gettid()), packed};
   outlet_.record({&event, 1});
 }
 
-void CallLog::drain(const std::function<void(tape::Call, std::uint32_t)>& use) {
-  drained_.clear();
-  {
-    const std::scoped_lock lock(mutex_);
-    std::swap(log_, drained_);
-    asked_for_drain_ = false;
-  }
+void CallLog::drain(const Use& use) {
+  // An entry that the journal does not give yet was made after the first sample, and those that it gives, before the
+  // second.
+  const tape::ClockSample from = std::exchange(last_drained_, clock_.sample());
+  const std::vector<Journal::Passage> passages = journal_.read();
+  const tape::ClockInterval interval{from, clock_.sample()};
+  for (const Journal::Passage& passage : passages) drain(passage, interval, use);
+}
+
+void CallLog::drain(Journal::Passage passage, const tape::ClockInterval& interval, const Use& use) {
+  Unreturned& unreturned = unreturned_[passage.thread];
   std::string packed;
-  for (std::string_view rest = drained_; !rest.empty();) {
-    const auto entry = take<Entry>(rest);
-    std::string_view bytes = rest.substr(0, entry.size);
-    rest.remove_prefix(entry.size);
-    if (entry.is_launch) {
-      auto& [correlation, spelled] = launches_[entry.thread] = {entry.correlation, {}};
-      const auto launch = take<Launch>(bytes);
-      launch.spell(bytes, spelled);
-      continue;
+  for (std::string_view& rest = passage.bytes; !rest.empty();) {
+    const auto step = static_cast<Step>(rest.front());
+    if (step == Step::kEntered) {
+      const auto entered = take<Entered>(rest);
+      unreturned.start[number(entered.api)] = interval.time_at(entered.ticks);
+    } else if (step == Step::kLaunched) {
+      const auto launched = take<Launched>(rest);
+      unreturned.launched_by = launched.correlation;
+      unreturned.launch.clear();
+      launched.launch.spell(*launched.signature, take(rest, launched.size), unreturned.launch);
+    } else {
+      const auto returned = take<Returned>(rest);
+      spell(returned, take(rest, returned.size), unreturned, packed);
+      const tape::Timestamp end = interval.time_at(returned.ticks);
+      const tape::Timestamp start = std::exchange(unreturned.start[number(returned.api)], std::nullopt).value_or(end);
+      const CallTable::Function& function = calls_.function(returned.api, returned.id);
+      use({{start, std::max(start, end)},
+           passage.thread,
+           returned.correlation,
+           returned.api,
+           function.purpose,
+           returned.id,
+           function.name,
+           {},
+           returned.target,
+           packed},
+          returned.result);
     }
-    packed.clear();
-    if (!bytes.empty()) spell_parameters(*functions_[number(entry.api)][entry.id].parameters, bytes, packed);
-    const CallTable::Function& function = calls_.function(entry.api, entry.id);
-    if (function.purpose == tape::Purpose::kLaunch) {
-      if (const auto launch = launches_.extract(entry.thread); launch && launch.mapped().first == entry.correlation)
-        packed += launch.mapped().second;
-    }
-    // So that a call with no parameters can be told from one whose arguments were not recorded.
-    if (packed.empty()) packed.push_back('\0');
-    use({entry.span,
-         entry.thread,
-         entry.correlation,
-         entry.api,
-         function.purpose,
-         entry.id,
-         function.name,
-         {},
-         entry.target,
-         packed},
-        entry.result);
   }
+  if (!unreturned.start[0] && !unreturned.start[1]) unreturned_.erase(passage.thread);
+}
+
+void CallLog::spell(const Returned& returned, std::string_view snapshot, Unreturned& unreturned,
+                    std::string& packed) const {
+  packed.clear();
+  if (!snapshot.empty()) spell_parameters(*functions_[number(returned.api)][returned.id].parameters, snapshot, packed);
+  if (calls_.function(returned.api, returned.id).purpose == tape::Purpose::kLaunch) {
+    if (unreturned.launched_by == returned.correlation) packed += unreturned.launch;
+    unreturned.launch.clear();
+  }
+  // So that a call with no parameters can be told from one whose arguments were not recorded.
+  if (packed.empty()) packed.push_back('\0');
 }
 
 }  // namespace cutape::injection::arguments

@@ -1,74 +1,77 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <functional>
-#include <mutex>
+#include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
-#include "injection/arguments/launch.h"
+#include "injection/arguments/entries.h"
+#include "injection/arguments/journal.h"
 #include "injection/call_table.h"
+#include "nvtx/clock.h"
 #include "nvtx/outlet.h"
 
 namespace cutape::injection::arguments {
 
-/// Records every call with its arguments, from CUPTI's callbacks. The program's threads only copy bytes into it, and
-/// whoever drains it puts them into words.
+/// Records every call with its arguments, from CUPTI's callbacks. The program's threads only copy bytes into a journal,
+/// and whoever drains it puts them into words. A process may have only one.
 class CallLog {
  public:
-  CallLog(const Cupti& cupti, const CallTable& calls, nvtx::Outlet& outlet);
+  /// Is given a call with its result. The call's text lasts only as long as that.
+  using Use = std::function<void(tape::Call call, std::uint32_t result)>;
+
+  CallLog(const Cupti& cupti, const CallTable& calls, nvtx::Outlet& outlet, Journal::Reader drainer);
 
   void set_recording(bool on) { recording_ = on; }
 
-  /// What the log needs, now that a call has been added.
-  enum class Need : std::uint8_t { kNothing, kDrainSoon, kDrainNow };
-
   /// These are for the thread of the callback.
-  Need handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call);
+  void handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void handle_module(CUpti_CallbackId id, const CUpti_ModuleResourceData& module);
 
-  /// Gives each call, with its result, to `use`. Its text lasts only as long as that. For one thread at a time.
-  void drain(const std::function<void(tape::Call call, std::uint32_t result)>& use);
+  /// For one thread at a time.
+  void drain(const Use& use);
 
  private:
   struct Function {
     const Type* parameters = nullptr;
+    bool has_pointers_to_follow = false;
     Launch::Shape launch{};
     tape::Target::Action action{};
     bool returns_error = true;
     bool per_thread_stream = false;
     bool shown_inside_runtime = false;
   };
-  /// It is followed by `size` bytes: a snapshot, or for a launch, the launch and its arguments.
-  struct Entry {
-    tape::TimeSpan span;
-    tape::ThreadId thread{};
-    tape::CorrelationId correlation{};
-    CUpti_CallbackId id = 0;
-    std::uint32_t result = 0;
-    std::uint32_t size = 0;
-    tape::Target target;
-    tape::Api api{};
-    bool is_launch = false;  ///< Then it belongs to its thread's next call.
+  /// What has been drained of a thread's calls that have not returned.
+  struct Unreturned {
+    std::array<std::optional<tape::Timestamp>, 2> start;  ///< By API.
+    tape::CorrelationId launched_by{};
+    std::string launch;
   };
 
-  void log_launch(const Function& function, const CUpti_CallbackData& call);
-  tape::Target target_of(const Function& function, const CUpti_CallbackData& call) const;
+  void log_entry(tape::Api api);
+  void log_launch(Launch::Shape shape, const CUpti_CallbackData& call);
+  void log_return(const Function& function, Returned returned, const CUpti_CallbackData& call);
+  [[gnu::noinline]] const KernelSignature* learn_signature(CUfunction kernel, const char* mangled);
+  [[gnu::noinline]] tape::Target target_of(const Function& function, const CUpti_CallbackData& call) const;
   void announce(std::string_view packed);
+
+  void drain(Journal::Passage passage, const tape::ClockInterval& interval, const Use& use);
+  void spell(const Returned& returned, std::string_view snapshot, Unreturned& unreturned, std::string& packed) const;
 
   const Cupti& cupti_;
   const CallTable& calls_;
   nvtx::Outlet& outlet_;
   std::array<std::vector<Function>, 2> functions_;
-  KernelSignatures signatures_;
+  nvtx::TickClock clock_;
   std::atomic<bool> recording_ = false;
+  KernelSignatures signatures_;
+  Journal journal_;
 
-  std::mutex mutex_;
-  std::string log_;
-  bool asked_for_drain_ = false;
-
-  std::string drained_;
-  std::unordered_map<tape::ThreadId, std::pair<tape::CorrelationId, std::string>> launches_;
+  tape::ClockSample last_drained_ = clock_.sample();
+  std::unordered_map<tape::ThreadId, Unreturned> unreturned_;
 };
 
 }  // namespace cutape::injection::arguments

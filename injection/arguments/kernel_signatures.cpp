@@ -23,7 +23,10 @@ std::optional<Form> form_of(std::string_view type, std::size_t size) {
 KernelSignature ask_driver(const driver::Driver& driver, CUfunction kernel, const char* mangled) {
   KernelSignature signature{std::string(timeline::KernelNames().find(mangled).readable), {}};
   if (const Result<std::vector<driver::Slot>> slots = driver.parameters_of(kernel)) {
-    for (const driver::Slot& slot : *slots) signature.parameters.push_back({slot.offset, slot.size, {}, {}});
+    for (const driver::Slot& slot : *slots) {
+      signature.parameters.push_back({slot.offset, slot.size, {}, {}});
+      signature.size += slot.size;
+    }
   }
   const std::vector<std::string> types = parameter_types(signature.name);
   for (std::size_t index = 0; types.size() == signature.parameters.size() && index < types.size(); ++index) {
@@ -57,7 +60,8 @@ std::vector<std::string> parameter_types(std::string_view name) {
 
 std::pair<const KernelSignature*, bool> KernelSignatures::find(CUfunction kernel, const char* mangled) {
   std::unique_lock lock(mutex_);
-  if (const auto known = by_handle_.find(kernel); known != by_handle_.end()) return {known->second, false};
+  if (const auto known = by_handle_.find(kernel); known != by_handle_.end())
+    return {remember(kernel, *known->second), false};
   lock.unlock();  // The driver may call back while it holds locks of its own.
   KernelSignature signature = ask_driver(driver_, kernel, mangled != nullptr ? mangled : "");
   std::string key = signature.name;
@@ -65,11 +69,19 @@ std::pair<const KernelSignature*, bool> KernelSignatures::find(CUfunction kernel
     key += fmt::format(" {}+{}", each.offset, each.size);
   lock.lock();
   const auto [place, fresh] = distinct_.try_emplace(key, std::move(signature));
-  return {by_handle_[kernel] = &place->second, fresh};
+  by_handle_[kernel] = &place->second;
+  return {remember(kernel, place->second), fresh};
+}
+
+const KernelSignature* KernelSignatures::remember(CUfunction kernel, Known& known) {
+  known.handle.store(kernel, std::memory_order_relaxed);
+  recent_[slot_of(kernel)].store(&known, std::memory_order_release);
+  return &known.signature;
 }
 
 void KernelSignatures::forget_handles() {
   const std::scoped_lock lock(mutex_);
+  for (const auto& [kernel, known] : by_handle_) known->handle = nullptr;
   by_handle_.clear();
 }
 

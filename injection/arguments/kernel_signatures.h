@@ -2,6 +2,8 @@
 
 #include <cuda.h>
 
+#include <array>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -25,6 +27,7 @@ struct KernelSignature {
 
   std::string name;  ///< Readable.
   std::vector<Parameter> parameters;
+  std::size_t size = 0;  ///< The sum of theirs.
 };
 
 /// The parameters' types in a demangled name: "float const*" and "int" of "void add<2>(float const*, int)".
@@ -35,14 +38,34 @@ class KernelSignatures {
  public:
   /// `kernel` must be one that has just been launched. Also says whether this is the first time.
   std::pair<const KernelSignature*, bool> find(CUfunction kernel, const char* mangled);
+  /// The same with no lock, for most kernels that `find` has been given. Null for the rest.
+  const KernelSignature* find_recent(CUfunction kernel) const {
+    const Known* known = recent_[slot_of(kernel)].load(std::memory_order_acquire);
+    return known != nullptr && known->handle.load(std::memory_order_relaxed) == kernel ? &known->signature : nullptr;
+  }
   /// Handles are used again once their module has gone.
   void forget_handles();
 
  private:
+  struct Known {
+    explicit Known(KernelSignature found) : signature(std::move(found)) {}
+
+    KernelSignature signature;
+    std::atomic<CUfunction> handle = nullptr;  ///< The latest of those that have this signature.
+  };
+
+  static constexpr int kSlotBits = 12;
+  static std::size_t slot_of(CUfunction kernel) {
+    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+    return reinterpret_cast<std::uintptr_t>(kernel) * kGoldenRatio >> (64 - kSlotBits);
+  }
+  const KernelSignature* remember(CUfunction kernel, Known& known);
+
   driver::Driver driver_ = driver::Driver::of_this_process();
   std::mutex mutex_;
-  std::unordered_map<CUfunction, const KernelSignature*> by_handle_;
-  std::map<std::string, KernelSignature> distinct_;
+  std::unordered_map<CUfunction, Known*> by_handle_;
+  std::map<std::string, Known> distinct_;
+  std::array<std::atomic<const Known*>, 1 << kSlotBits> recent_{};
 };
 
 }  // namespace cutape::injection::arguments

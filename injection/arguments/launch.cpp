@@ -3,6 +3,8 @@
 #include <cupti.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/bytes.h"
 #include "injection/arguments/snapshot.h"
 #include "tape/packed_text.h"
@@ -52,25 +54,26 @@ Launch Launch::from(Shape shape, const void* parameters) {
   return launch_of(call, call, call.extra);
 }
 
-void Launch::copy_arguments(std::string& bytes) const {
+char* Launch::copy_arguments(const KernelSignature& signature, char* to) const {
   const std::string_view buffer = arguments == nullptr ? buffer_in(extra) : std::string_view();
-  for (std::size_t index = 0; index < signature->parameters.size(); ++index) {
-    const KernelSignature::Parameter& parameter = signature->parameters[index];
+  for (std::size_t index = 0; index < signature.parameters.size(); ++index) {
+    const KernelSignature::Parameter& parameter = signature.parameters[index];
     if (arguments != nullptr) {
-      bytes.append(static_cast<const char*>(arguments[index]), parameter.size);
+      to = std::copy_n(static_cast<const char*>(arguments[index]), parameter.size, to);
     } else if (parameter.offset + parameter.size <= buffer.size()) {
-      bytes.append(buffer.substr(parameter.offset, parameter.size));
+      to += buffer.copy(to, parameter.size, parameter.offset);
     }
   }
+  return to;
 }
 
-void Launch::spell(std::string_view bytes, std::string& packed) const {
+void Launch::spell(const KernelSignature& signature, std::string_view bytes, std::string& packed) const {
   using enum tape::Argument::Type;
   const auto add = [&](std::string_view name, tape::Argument::Type type, std::string_view value = {}) {
     tape::append(packed, {name, type, value});
   };
   add("launch", kStructure);
-  add("kernel", kText, signature->name);
+  add("kernel", kText, signature.name);
   for (const auto& [name, extents] : {std::pair("grid", grid), {"block", block}}) {
     add(name, kList);
     for (const unsigned extent : extents) add({}, kInteger, fmt::to_string(extent));
@@ -79,7 +82,7 @@ void Launch::spell(std::string_view bytes, std::string& packed) const {
   add("shared_memory", kInteger, fmt::to_string(shared_memory));
   add("stream", kWord, fmt::format("{}", fmt::ptr(stream)));
   add("arguments", kList);
-  for (const KernelSignature::Parameter& parameter : signature->parameters) {
+  for (const KernelSignature::Parameter& parameter : signature.parameters) {
     add({}, kStructure);
     add("offset", kInteger, fmt::to_string(parameter.offset));
     add("size", kInteger, fmt::to_string(parameter.size));

@@ -19,10 +19,10 @@ struct Launch {
   /// `parameters` are CUPTI's. It follows the pointer to a configured launch's settings.
   static Launch from(Shape shape, const void* parameters);
 
-  /// Appends the bytes of each argument.
-  void copy_arguments(std::string& bytes) const;
+  /// Copies the bytes of each argument, which are at most the signature's size. Returns their end.
+  char* copy_arguments(const KernelSignature& signature, char* to) const;
   /// Appends the launch as arguments of its call, given what `copy_arguments` gave.
-  void spell(std::string_view bytes, std::string& packed) const;
+  void spell(const KernelSignature& signature, std::string_view bytes, std::string& packed) const;
 
   CUfunction kernel = nullptr;
   std::array<unsigned, 3> grid{};
@@ -31,7 +31,6 @@ struct Launch {
   CUstream stream = nullptr;
   void** arguments = nullptr;  ///< These two are valid only during the call.
   void** extra = nullptr;
-  const KernelSignature* signature = nullptr;
 };
 
 /// The other way to pass arguments: all in one buffer, which a list of keys and values describes.

@@ -58,6 +58,13 @@ Length copy_text(const char* from, char* to, std::size_t room) {
   return static_cast<Length>(size);
 }
 
+Length follow(const Type& pointer, const char* address, char* to, std::size_t room) {
+  if (address == nullptr) return kUnread;
+  if (pointer.form == Form::kTextPointer) return copy_text(address, to, std::min(room, kLongestText));
+  const std::size_t size = pointer.target().size;
+  return size <= room && copy(address, to, size) ? static_cast<Length>(size) : kUnread;
+}
+
 std::uint64_t bits_of(std::string_view bytes) {
   std::uint64_t bits = 0;
   std::memcpy(&bits, bytes.data(), std::min(bytes.size(), sizeof bits));
@@ -81,31 +88,25 @@ void spell(std::string_view name, const Type& type, std::string_view bytes, std:
 
 }  // namespace
 
-Snapshot::Snapshot(const Type* parameters, const void* values, bool succeeded) {
-  if (parameters == nullptr || values == nullptr || parameters->size > bytes_.size()) return;
-  size_ = parameters->size;
-  std::memcpy(bytes_.data(), values, size_);
-  for (const Member& member : parameters->members()) {
-    const Type& type = member.type();
-    if (!is_followed(type) || size_ + sizeof(Length) > bytes_.size()) continue;
-    const char* address = nullptr;
-    if (succeeded || member.is_input) std::memcpy(static_cast<void*>(&address), &bytes_[member.offset], sizeof address);
-    follow(type, address);
-  }
+bool has_pointers_to_follow(const Type& parameters) {
+  return std::ranges::any_of(parameters.members(), [](const Member& member) { return is_followed(member.type()); });
 }
 
-// It adds a length, which is kUnread if there is nothing to read, and then the bytes.
-void Snapshot::follow(const Type& pointer, const char* address) {
-  char* to = bytes_.data() + size_ + sizeof(Length);
-  const std::size_t room = bytes_.size() - size_ - sizeof(Length);
-  Length length = kUnread;
-  if (address != nullptr && pointer.form == Form::kTextPointer) {
-    length = copy_text(address, to, std::min(room, kLongestText));
-  } else if (address != nullptr && pointer.target().size <= room && copy(address, to, pointer.target().size)) {
-    length = static_cast<Length>(pointer.target().size);
+// Each pointer adds a length, which is kUnread if there is nothing to read, and then the bytes.
+std::size_t follow_pointers(const Type& parameters, char* snapshot, bool succeeded) {
+  std::size_t size = parameters.size;
+  for (const Member& member : parameters.members()) {
+    const Type& type = member.type();
+    if (!is_followed(type) || size + sizeof(Length) > kLargestSnapshot) continue;
+    const char* address = nullptr;
+    if (succeeded || member.is_input)
+      std::memcpy(static_cast<void*>(&address), snapshot + member.offset, sizeof address);
+    const std::size_t start = size + sizeof(Length);
+    const Length length = follow(type, address, snapshot + start, kLargestSnapshot - start);
+    std::memcpy(snapshot + size, &length, sizeof length);
+    size = start + (length == kUnread ? 0 : length);
   }
-  std::memcpy(&bytes_[size_], &length, sizeof length);
-  size_ += sizeof length + (length == kUnread ? 0 : length);
+  return size;
 }
 
 void spell_parameters(const Type& parameters, std::string_view bytes, std::string& packed) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <string>
 #include <string_view>
 
@@ -8,22 +7,15 @@
 
 namespace cutape::injection::arguments {
 
-/// A copy of a call's parameters and of what they point to. It is quick to take on the program's thread, and is put
-/// into words later. No pointer, however bad, can make it fault.
-class Snapshot {
- public:
-  /// `values` is CUPTI's structure of type `parameters`. What a call that failed was to fill in is not read.
-  /// If either is null, it is empty.
-  Snapshot(const Type* parameters, const void* values, bool succeeded);
+/// A snapshot is CUPTI's structure of a call's parameters, and after it what they point to. It is quick to take on the
+/// program's thread, and is put into words later.
+inline constexpr std::size_t kLargestSnapshot = 4096;
 
-  std::string_view bytes() const { return {bytes_.data(), size_}; }
+bool has_pointers_to_follow(const Type& parameters);
 
- private:
-  void follow(const Type& pointer, const char* address);
-
-  std::array<char, 4096> bytes_;  ///< Left as it is past `size_`.
-  std::size_t size_ = 0;
-};
+/// Completes a `snapshot` that holds the structure so far, and returns its size. What a call that failed was to fill in
+/// is not read. No pointer, however bad, can make it fault.
+std::size_t follow_pointers(const Type& parameters, char* snapshot, bool succeeded);
 
 /// Appends the arguments in the `bytes` of a snapshot.
 void spell_parameters(const Type& parameters, std::string_view bytes, std::string& packed);

@@ -4,6 +4,8 @@ import json
 import re
 import sqlite3
 
+import pytest
+
 from support import workloads
 from support.bench import FIXTURES, ROOT
 
@@ -63,3 +65,18 @@ def test_a_flood_of_calls_loses_none_and_a_pause_or_no_option_records_none(bench
     for options, calls in [(["--args"], 200_007), (["--args", "--paused"], 0), ([], 0)]:
         info = bench.record("stand_in_cases", "calls", 200_000, options=[*options, "--export", "none"]).info
         assert (info["calls"], info["lost"]) == (calls, {})
+
+
+def test_a_handle_names_another_kernel_once_its_module_has_gone(bench):
+    bench.use_stand_in()
+    trace = bench.record("stand_in_cases", "reused_handle", "a", "b", "a", options=["--args"]).trace
+    assert [call["args"]["params"]["launch"]["kernel"] for call in trace.slices("cuda_driver")] == [*"aabbaa"]
+    assert trace.names("overhead") == ["Function loaded"] * 2
+
+
+def test_a_call_that_outlasts_several_rounds_of_the_recorder_keeps_its_times(bench):
+    bench.use_stand_in()
+    trace = bench.record("stand_in_cases", "long_call", options=["--args"]).trace
+    nested = [trace.one("around"), trace.one("cudaDeviceSynchronize", "cuda_runtime"), trace.one("inside")]
+    edges = [each["ts"] for each in nested] + [each["ts"] + each["dur"] for each in reversed(nested)]
+    assert edges == pytest.approx(sorted(edges), rel=0, abs=2)  # Microseconds

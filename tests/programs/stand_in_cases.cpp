@@ -51,17 +51,21 @@ void many_launches(const Arguments& arguments) {
   }
 }
 
+void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  static const auto function =
+      fake_cuda::stand_in<void, CUpti_CallbackDomain, CUpti_CallbackId, const void*>("standInCallBack");
+  function(domain, id, data);
+}
+
 void tell_of(
     CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* parameters, int result,
-    const std::function<void()>& inside = [] {}) {
-  static const auto call_back =
-      fake_cuda::stand_in<void, CUpti_CallbackDomain, CUpti_CallbackId, const void*>("standInCallBack");
+    const std::function<void()>& inside = [] {}, const char* kernel = "_Z4workv") {
   static std::uint32_t correlation = 0;
   static int depth = 0;
   CUpti_CallbackData call{};
   call.functionParams = parameters;
   call.correlationId = depth++ == 0 ? ++correlation : correlation;
-  call.symbolName = "_Z4workv";
+  call.symbolName = kernel;
   call_back(domain, id, &call);
   inside();
   call.callbackSite = CUPTI_API_EXIT;
@@ -105,6 +109,33 @@ void calls_with_arguments(const Arguments& arguments) {
   }
 }
 
+/// Launches each kernel twice by one handle, and then unloads its module.
+void reused_handle(const Arguments& kernels) {
+  fake_cuda::init();
+  int code = 0;
+  const cuLaunchKernel_params launch{
+      reinterpret_cast<CUfunction>(&code), 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr};
+  CUpti_ModuleResourceData module{};
+  const CUpti_ResourceData resource{nullptr, {}, &module};
+  for (const std::string& kernel : kernels) {
+    for (int left = 2; left > 0; --left)
+      tell_of(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, &launch, 0, [] {}, kernel.c_str());
+    call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, &resource);
+  }
+}
+
+/// A call that lasts through several of the recorder's rounds, with a range around it and one inside it.
+void long_call(const Arguments& /*unused*/) {
+  fake_cuda::init();
+  nvtxRangePushA("around");
+  tell_of(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020, nullptr, 0, [] {
+    nvtxRangePushA("inside");
+    std::this_thread::sleep_for(std::chrono::milliseconds(450));
+    nvtxRangePop();
+  });
+  nvtxRangePop();
+}
+
 void drop(const Arguments& /*unused*/) {
   fake_cuda::init();
   fake_cuda::launch();
@@ -124,6 +155,8 @@ int main(int argc, char** argv) {
                    {"annotated", annotated_launches},
                    {"many", many_launches},
                    {"calls", calls_with_arguments},
+                   {"reused_handle", reused_handle},
+                   {"long_call", long_call},
                    {"drop", drop},
                    {"reset", reset}},
                   argc, argv);
