@@ -1,10 +1,11 @@
 """A JSON trace, read both as JSON and by the real Perfetto."""
 
+import atexit
 import json
 import os
 import shutil
 import subprocess
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,22 @@ def refuse_constant(word):
     raise ValueError(f"{word} is not JSON")
 
 
+@cache
+def running_perfetto():
+    """One serves every test of this process, since to start it costs more than most traces do."""
+    process = subprocess.Popen([PERFETTO, "batch"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
+    atexit.register(process.communicate)
+    return process
+
+
+def ask_perfetto(*words):
+    process = running_perfetto()
+    print(json.dumps([str(word) for word in words]), file=process.stdin, flush=True)
+    answer = json.loads(process.stdout.readline())
+    assert not answer["failed"], answer["text"]
+    return answer["text"]
+
+
 class Trace:
     """Every trace that a test looks at has passed `perfetto check`, wherever Perfetto can be had."""
 
@@ -27,8 +44,7 @@ class Trace:
         self.path = path
         assert HAVE_PERFETTO or "CI" not in os.environ, "CI must have Perfetto"
         if HAVE_PERFETTO:
-            check = subprocess.run([PERFETTO, "check", path], capture_output=True, text=True)
-            assert check.returncode == 0, check.stdout + check.stderr
+            ask_perfetto("check", path)
 
     @cached_property
     def json(self):
@@ -59,8 +75,8 @@ class Trace:
         """Rows of text. The query may use `placed`: slices with the names of their thread and their process."""
         if not HAVE_PERFETTO:
             pytest.skip("Perfetto needs node and micromamba")
-        output = subprocess.check_output([PERFETTO, "sql", self.path, f"with placed as ({SLICES}) {query}"], text=True)
-        return [tuple(line.split("\t")) for line in output.split("\n")[1:-1]]
+        output = ask_perfetto("sql", self.path, f"with placed as ({SLICES}) {query}")
+        return [tuple(line.split("\t")) for line in output.split("\n")[1:]]
 
     def kernels_without_arrow(self):
         """By Perfetto's account. An arrow must come from the call that has the kernel's correlation."""
