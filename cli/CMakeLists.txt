@@ -13,6 +13,9 @@ add_executable(cutape-serve serve/main.cpp)
 target_link_libraries(cutape-serve PRIVATE cutape_base PkgConfig::HTTPLIB Threads::Threads)
 set_target_properties(cutape-serve PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
+# These two only read the command line or hand out a file, and their libraries' headers are slow to optimise.
+set_source_files_properties(main.cpp serve/main.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
 set(manual ${PROJECT_BINARY_DIR}/manual)
 add_custom_command(OUTPUT ${manual}/cutape.1 DEPENDS cutape write_manual.py
                    COMMAND ${PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/write_manual.py $<TARGET_FILE:cutape> ${manual})

@@ -27,6 +27,8 @@ foreach(target "tape;fuzz_reader;cutape_exporters;cutape_analysis" "capture;fuzz
   if(CUTAPE_SANITIZE MATCHES fuzzer)
     add_executable(${name})
     target_link_libraries(${name} PRIVATE ${name}_code -fsanitize=fuzzer)
+  else()
+    target_compile_options(${name}_code PRIVATE -O0)
   endif()
 endforeach()
 
