@@ -15,17 +15,16 @@ Callbacks::Role Callbacks::role_of(std::string_view function) const {
   return function == "cuMemRelease" ? Role::kReleaseMemory : Role::kNone;
 }
 
-Callbacks::Callbacks(Links links, const CallTable& calls) : links_(std::move(links)), calls_(calls) {
-  for (const CallTable::Function& function : calls.functions(tape::Api::kDriver))
-    roles_.push_back(role_of(function.name));
-}
-
-bool Callbacks::notes_launch(CUpti_CallbackId id) const {
-  return links_.always_times_kernels && calls_.function(tape::Api::kDriver, id).purpose == tape::Purpose::kLaunch;
-}
-
-bool Callbacks::is_always_needed(CUpti_CallbackId id) const {
-  return roles_[id] != Role::kNone || notes_launch(id) || (links_.probes != nullptr && links_.probes->needs(id));
+Callbacks::Callbacks(Links links, const CallTable& calls)
+    : call_log_(links.intake.call_log()), links_(std::move(links)), calls_(calls) {
+  for (const CallTable::Function& function : calls.functions(tape::Api::kDriver)) {
+    Role role = role_of(function.name);
+    if (role == Role::kNone && links_.probes != nullptr &&
+        links_.probes->needs(static_cast<CUpti_CallbackId>(roles_.size())))
+      role = Role::kProbed;
+    if (links_.always_times_kernels && function.purpose == tape::Purpose::kLaunch) role = Role::kTimedLaunch;
+    roles_.push_back(role);
+  }
 }
 
 void Callbacks::enable(CUpti_SubscriberHandle subscriber) {
@@ -35,27 +34,27 @@ void Callbacks::enable(CUpti_SubscriberHandle subscriber) {
   };
   enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
   if (links_.probes != nullptr) enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
-  if (links_.intake.call_log() != nullptr || links_.probes != nullptr) {
+  if (call_log_ != nullptr || links_.probes != nullptr) {
     enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
     enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
   }
   for (const CUpti_CallbackId id : GraphLabels::kCallbacks) enable(CUPTI_CB_DOMAIN_RESOURCE, id);
   for (const CUpti_CallbackId id : MarkerRecords::kCallbacks) enable(CUPTI_CB_DOMAIN_NVTX, id);
   for (CUpti_CallbackId id = 0; id < roles_.size(); ++id) {
-    if (is_always_needed(id)) enable(CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (roles_[id] != Role::kNone) enable(CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
 }
 
 void Callbacks::follow_every_call(bool on) {
-  arguments::CallLog* log = links_.intake.call_log();
-  if (log == nullptr) return;
-  log->set_recording(on);
+  if (call_log_ == nullptr) return;
+  call_log_->set_recording(on);
   for (CUpti_CallbackId id = 1; id < calls_.functions(tape::Api::kRuntime).size(); ++id)
     links_.cupti.enable_callback(on ? 1 : 0, subscriber_, CUPTI_CB_DOMAIN_RUNTIME_API, id);
   for (CUpti_CallbackId id = 1; id < roles_.size(); ++id) {
     // The runtime makes this call before each launch, for a profiler's sake. It would be half of all that are shown.
     if (calls_.function(tape::Api::kDriver, id).name == "cuKernelGetName") continue;
-    if (!is_always_needed(id)) links_.cupti.enable_callback(on ? 1 : 0, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (roles_[id] == Role::kNone)
+      links_.cupti.enable_callback(on ? 1 : 0, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API, id);
   }
 }
 
@@ -70,16 +69,17 @@ void Callbacks::handle(CUpti_CallbackDomain domain, CUpti_CallbackId id, const v
 void Callbacks::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call) {
   if (OwnCalls::are_being_made()) return;
   log_call(api, id, call);
-  if (api != tape::Api::kDriver || id >= roles_.size()) return;
-  if (call.callbackSite == CUPTI_API_ENTER && notes_launch(id))
-    links_.intake.paused_launches().note_launch(call.correlationId);
-  if (roles_[id] != Role::kNone) handle_driver_call(roles_[id], call);
+  if (api == tape::Api::kDriver && id < roles_.size() && roles_[id] != Role::kNone) handle_driver_call(id, call);
+}
+
+void Callbacks::handle_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  play_role(roles_[id], call);
   if (links_.probes != nullptr) links_.probes->handle_call(id, call);
 }
 
 // It must not throw: the probes hold locks from a launch's entry until they hear of its exit.
 void Callbacks::log_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call) try {
-  if (arguments::CallLog* log = links_.intake.call_log()) log->handle_call(api, id, call);
+  if (call_log_ != nullptr) call_log_->handle_call(api, id, call);
 } catch (const std::exception&) {
   links_.outlet.count_loss(tape::LossCause::kOutOfMemory, 1);
 }
@@ -94,8 +94,8 @@ void Callbacks::handle_resource(CUpti_CallbackId id, const CUpti_ResourceData& r
   if (links_.probes != nullptr) links_.probes->handle_resource(id, resource);
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return;
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED || id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-    if (arguments::CallLog* log = links_.intake.call_log())
-      log->handle_module(id, *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor));
+    if (call_log_ != nullptr)
+      call_log_->handle_module(id, *static_cast<const CUpti_ModuleResourceData*>(resource.resourceDescriptor));
     return;
   }
   if (id != CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
@@ -110,8 +110,9 @@ void Callbacks::handle_resource(CUpti_CallbackId id, const CUpti_ResourceData& r
   }
 }
 
-void Callbacks::handle_driver_call(Role role, const CUpti_CallbackData& call) {
+void Callbacks::play_role(Role role, const CUpti_CallbackData& call) {
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
+  if (role == Role::kTimedLaunch && entering) links_.intake.paused_launches().note_launch(call.correlationId);
   if (role == Role::kUpdate)
     GraphLabels::set_update(entering ? std::optional(tape::CorrelationId{call.correlationId}) : std::nullopt);
   if ((role == Role::kInstantiate || role == Role::kUpdate) && links_.graph_spans != nullptr)

@@ -32,8 +32,11 @@ class Callbacks {
   void handle(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 
  private:
+  /// Why one of the driver's functions is followed even without `--args`.
   enum class Role : std::uint8_t {
     kNone,
+    kProbed,
+    kTimedLaunch,
     kProfilerStart,
     kProfilerStop,
     kInstantiate,
@@ -43,19 +46,18 @@ class Callbacks {
   };
 
   Role role_of(std::string_view function) const;
-  // Of one of the driver's functions.
-  bool notes_launch(CUpti_CallbackId id) const;
-  bool is_always_needed(CUpti_CallbackId id) const;
   void handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call);
   void log_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call);
   [[gnu::noinline]] void handle_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource);
-  [[gnu::noinline]] void handle_driver_call(Role role, const CUpti_CallbackData& call);
+  [[gnu::noinline]] void handle_driver_call(CUpti_CallbackId id, const CUpti_CallbackData& call);
+  void play_role(Role role, const CUpti_CallbackData& call);
   void record(const std::optional<tape::Sample>& sample);
 
+  arguments::CallLog* call_log_;  ///< Null without `--args`.
+  std::vector<Role> roles_;       ///< Of the driver's functions, by callback id.
   Links links_;
   const CallTable& calls_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
-  std::vector<Role> roles_;  ///< Of the driver's functions, by callback id.
 };
 
 }  // namespace cutape::injection

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <new>
 #include <utility>
 
 #include "injection/arguments/snapshot.h"
@@ -14,13 +15,6 @@ namespace cutape::injection::arguments {
 namespace {
 
 using Action = tape::Target::Action;
-
-struct Caller {
-  /// The correlation of the call that it is in, by API. The driver's calls inside one of the runtime share it.
-  std::array<std::optional<std::uint32_t>, 2> open;
-  Journal::Pen pen;
-};
-constinit thread_local Caller caller;
 
 Action action_of(std::string_view name) {
   if (name.ends_with("EventSynchronize")) return Action::kAwaitEvent;
@@ -51,78 +45,95 @@ CallLog::CallLog(const Cupti& cupti, const CallTable& calls, nvtx::Outlet& outle
           known.purpose == tape::Purpose::kLoad && (name.starts_with("cuModule") || name.starts_with("cuLibrary"));
       const Type* parameters = parameters_of(known.full_name);
       if (parameters != nullptr && parameters->size > kLargestSnapshot) parameters = nullptr;
-      functions_[number(api)].push_back({parameters, parameters != nullptr && has_pointers_to_follow(*parameters),
-                                         Launch::shape_of(name), action_of(name),
-                                         !internal && tape::returns_status(name),
-                                         known.full_name.find("_ptsz") != std::string::npos, loads});
+      std::vector<Function>& functions = functions_[number(api)];
+      functions.push_back({.parameters = parameters,
+                           .size = parameters != nullptr ? static_cast<std::uint32_t>(parameters->size) : 0,
+                           .id = static_cast<CUpti_CallbackId>(functions.size()),
+                           .api = api,
+                           .has_pointers_to_follow = parameters != nullptr && has_pointers_to_follow(*parameters),
+                           .launch = Launch::shape_of(name),
+                           .action = action_of(name),
+                           .returns_error = !internal && tape::returns_status(name),
+                           .per_thread_stream = known.full_name.find("_ptsz") != std::string::npos,
+                           .shown_inside_runtime = loads});
     }
   }
 }
 
+std::uint32_t CallLog::Function::result_of(const CUpti_CallbackData& call) const {
+  std::uint32_t result = 0;
+  if (returns_error && call.functionReturnValue != nullptr)
+    std::memcpy(&result, call.functionReturnValue, sizeof result);
+  return result;
+}
+
 void CallLog::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call) {
+  static constinit thread_local Caller caller;
   if (id >= functions_[number(api)].size()) return;
   const Function& function = functions_[number(api)][id];
-  const bool inside_runtime =
-      api == tape::Api::kDriver && caller.open[number(tape::Api::kRuntime)] == call.correlationId;
-  const bool shown = !inside_runtime || function.shown_inside_runtime;
-  std::optional<std::uint32_t>& open = caller.open[number(api)];
-  if (call.callbackSite == CUPTI_API_ENTER) {
-    if (!shown || !recording_) return;
-    log_entry(api);
-    open = call.correlationId;
-    return;
-  }
-  if (shown && std::exchange(open, std::nullopt) != call.correlationId) return;
-
-  const tape::Ticks ticks = shown ? clock_.now() : 0;
-  std::uint32_t result = 0;
-  if (function.returns_error && call.functionReturnValue != nullptr)
-    std::memcpy(&result, call.functionReturnValue, sizeof result);
-  if (function.launch != Launch::Shape::kNone && result == 0) log_launch(function.launch, call);
-  if (shown) {
-    log_return(function,
-               {.api = api,
-                .id = id,
-                .correlation = tape::CorrelationId{call.correlationId},
-                .result = result,
-                .ticks = ticks},
-               call);
+  const bool entering = call.callbackSite == CUPTI_API_ENTER;
+  if (api == tape::Api::kDriver && caller.open[number(tape::Api::kRuntime)] == call.correlationId &&
+      !function.shown_inside_runtime) {
+    if (!entering && function.launch != Launch::Shape::kNone) log_launch(caller, function, call);
+  } else if (entering) {
+    if (recording_) log_entry(caller, api, call);
+  } else if (std::exchange(caller.open[number(api)], std::nullopt) == call.correlationId) {
+    log_return(caller, function, call);
   }
 }
 
-void CallLog::log_entry(tape::Api api) {
+void CallLog::log_entry(Caller& caller, tape::Api api, const CUpti_CallbackData& call) {
   constexpr std::size_t kLine = 64;
   // With room for all that most calls add, a change of block is not counted in their time.
   char* at = journal_.reserve(caller.pen, 2 * kLargestSnapshot);
-  for (std::size_t line = 1; line <= 5; ++line) fetch_for_writing(at + line * kLine);
-  caller.pen.publish(put(at, Entered{.api = api, .ticks = clock_.now()}));
+  for (std::size_t line = 1; line <= 4; ++line) fetch_for_writing(at + line * kLine);
+  caller.open[number(api)] = call.correlationId;
+  new (at) Entered{.api = api, .ticks = clock_.now()};
+  caller.pen.publish(at + sizeof(Entered));
 }
 
-void CallLog::log_launch(Launch::Shape shape, const CUpti_CallbackData& call) {
-  const Launch launch = Launch::from(shape, call.functionParams);
-  const KernelSignature* signature = signatures_.find_recent(launch.kernel);
-  if (signature == nullptr) signature = learn_signature(launch.kernel, call.symbolName);
-  char* at = journal_.reserve(caller.pen, sizeof(Launched) + signature->size);
+void CallLog::log_launch(Caller& caller, const Function& function, const CUpti_CallbackData& call) {
+  if (function.result_of(call) != 0) return;
+  CUfunction kernel = Launch::from(function.launch, call.functionParams).kernel;
+  const KernelSignature* signature = signatures_.find_recent(kernel);
+  if (signature == nullptr) signature = learn_signature(kernel, call.symbolName);
+  char* at = journal_.reserve(caller.pen, sizeof(Launched) + padded(signature->size));
+  auto* launched = new (at) Launched{.correlation = tape::CorrelationId{call.correlationId},
+                                     .signature = signature,
+                                     .launch = Launch::from(function.launch, call.functionParams)};
   char* arguments = at + sizeof(Launched);
-  char* end = launch.copy_arguments(*signature, arguments);
-  put(at, Launched{.size = static_cast<std::uint32_t>(end - arguments),
-                   .correlation = tape::CorrelationId{call.correlationId},
-                   .signature = signature,
-                   .launch = launch});
-  caller.pen.publish(end);
+  launched->size = static_cast<std::uint32_t>(launched->launch.copy_arguments(*signature, arguments) - arguments);
+  caller.pen.publish(arguments + padded(launched->size));
 }
 
-void CallLog::log_return(const Function& function, Returned returned, const CUpti_CallbackData& call) {
-  if (function.action != Action::kUnknown && returned.result == 0) returned.target = target_of(function, call);
-  char* at = journal_.reserve(caller.pen, sizeof returned + kLargestSnapshot);
-  char* snapshot = at + sizeof returned;
-  if (function.parameters != nullptr && call.functionParams != nullptr) {
-    std::size_t size = function.parameters->size;
+void CallLog::log_return(Caller& caller, const Function& function, const CUpti_CallbackData& call) {
+  const tape::Ticks ticks = clock_.now();
+  const std::uint32_t result = function.result_of(call);
+  if (function.launch != Launch::Shape::kNone) log_launch(caller, function, call);
+  if (function.action != Action::kUnknown && result == 0) log_target(caller, function, call);
+
+  char* at = journal_.reserve(caller.pen, sizeof(Returned) + kLargestSnapshot);
+  char* snapshot = at + sizeof(Returned);
+  std::size_t size = call.functionParams != nullptr ? function.size : 0;
+  if (size > 0) {
     std::memcpy(snapshot, call.functionParams, size);
-    if (function.has_pointers_to_follow) size = follow_pointers(*function.parameters, snapshot, returned.result == 0);
-    returned.size = static_cast<std::uint16_t>(size);
+    if (function.has_pointers_to_follow) size = follow_pointers(*function.parameters, snapshot, result == 0);
   }
-  caller.pen.publish(put(at, returned) + returned.size);
+  new (at) Returned{.api = function.api,
+                    .size = static_cast<std::uint16_t>(size),
+                    .id = function.id,
+                    .correlation = tape::CorrelationId{call.correlationId},
+                    .result = result,
+                    .ticks = ticks};
+  caller.pen.publish(snapshot + padded(size));
+}
+
+// The call's own entry has room reserved with it, so that the one is never kept without the other.
+void CallLog::log_target(Caller& caller, const Function& function, const CUpti_CallbackData& call) {
+  const tape::Target target = target_of(function, call);
+  char* at = journal_.reserve(caller.pen, sizeof(Targeted) + sizeof(Returned) + kLargestSnapshot);
+  new (at) Targeted{.target = target};
+  caller.pen.publish(at + sizeof(Targeted));
 }
 
 const KernelSignature* CallLog::learn_signature(CUfunction kernel, const char* mangled) {
@@ -192,6 +203,8 @@ void CallLog::drain(Journal::Passage passage, const tape::ClockInterval& interva
       unreturned.launched_by = launched.correlation;
       unreturned.launch.clear();
       launched.launch.spell(*launched.signature, take(rest, launched.size), unreturned.launch);
+    } else if (step == Step::kTargeted) {
+      unreturned.target = take<Targeted>(rest).target;
     } else {
       const auto returned = take<Returned>(rest);
       spell(returned, take(rest, returned.size), unreturned, packed);
@@ -206,7 +219,7 @@ void CallLog::drain(Journal::Passage passage, const tape::ClockInterval& interva
            returned.id,
            function.name,
            {},
-           returned.target,
+           std::exchange(unreturned.target, {}),
            packed},
           returned.result);
     }

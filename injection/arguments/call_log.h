@@ -37,25 +37,38 @@ class CallLog {
  private:
   struct Function {
     const Type* parameters = nullptr;
+    std::uint32_t size = 0;  ///< Of those.
+    CUpti_CallbackId id = 0;
+    tape::Api api{};
     bool has_pointers_to_follow = false;
     Launch::Shape launch{};
     tape::Target::Action action{};
     bool returns_error = true;
     bool per_thread_stream = false;
     bool shown_inside_runtime = false;
+
+    std::uint32_t result_of(const CUpti_CallbackData& call) const;
+  };
+  struct Caller {
+    /// The correlation of the call that it is in, by API. The driver's calls inside one of the runtime share it.
+    std::array<std::optional<std::uint32_t>, 2> open;
+    Journal::Pen pen;
   };
   /// What has been drained of a thread's calls that have not returned.
   struct Unreturned {
     std::array<std::optional<tape::Timestamp>, 2> start;  ///< By API.
     tape::CorrelationId launched_by{};
     std::string launch;
+    tape::Target target;
   };
 
-  void log_entry(tape::Api api);
-  void log_launch(Launch::Shape shape, const CUpti_CallbackData& call);
-  void log_return(const Function& function, Returned returned, const CUpti_CallbackData& call);
+  // These are kept out of `handle_call`, so that a callback which logs nothing saves no registers.
+  [[gnu::noinline]] void log_entry(Caller& caller, tape::Api api, const CUpti_CallbackData& call);
+  [[gnu::noinline]] void log_launch(Caller& caller, const Function& function, const CUpti_CallbackData& call);
+  [[gnu::noinline]] void log_return(Caller& caller, const Function& function, const CUpti_CallbackData& call);
+  [[gnu::noinline]] void log_target(Caller& caller, const Function& function, const CUpti_CallbackData& call);
   [[gnu::noinline]] const KernelSignature* learn_signature(CUfunction kernel, const char* mangled);
-  [[gnu::noinline]] tape::Target target_of(const Function& function, const CUpti_CallbackData& call) const;
+  tape::Target target_of(const Function& function, const CUpti_CallbackData& call) const;
   void announce(std::string_view packed);
 
   void drain(Journal::Passage passage, const tape::ClockInterval& interval, const Use& use);

@@ -1,10 +1,10 @@
-// What the call log keeps in its journal.
+// What the call log keeps in its journal. Entries are aligned, so that they can be made in place: to copy one that has
+// just been made would wait for its stores, which queue behind the driver's.
 
 #pragma once
 
 #include <cupti.h>
 
-#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -15,7 +15,7 @@
 namespace cutape::injection::arguments {
 
 /// The first byte of each entry.
-enum class Step : std::uint8_t { kEntered, kLaunched, kReturned };
+enum class Step : std::uint8_t { kEntered, kLaunched, kTargeted, kReturned };
 
 /// It is an entry of its own, so that however long the call lasts, its ticks are converted while they are fresh.
 struct Entered {
@@ -33,6 +33,12 @@ struct Launched {
   Launch launch;
 };
 
+/// What the call that returns next waited for, or recorded.
+struct alignas(Entered) Targeted {
+  Step step = Step::kTargeted;
+  tape::Target target{};
+};
+
 /// It is followed by `size` bytes of a snapshot.
 struct Returned {
   Step step = Step::kReturned;
@@ -42,13 +48,11 @@ struct Returned {
   tape::CorrelationId correlation{};
   std::uint32_t result = 0;
   tape::Ticks ticks = 0;
-  tape::Target target{};
 };
 
-template <class Plain>
-char* put(char* at, const Plain& value) {
-  std::memcpy(at, &value, sizeof value);
-  return at + sizeof value;
+/// The room that so many bytes take after an entry.
+constexpr std::size_t padded(std::size_t size) {
+  return (size + alignof(Entered) - 1) / alignof(Entered) * alignof(Entered);
 }
 
 template <class Plain>
@@ -60,7 +64,7 @@ Plain take(std::string_view& bytes) {
 }
 
 inline std::string_view take(std::string_view& bytes, std::size_t size) {
-  return std::exchange(bytes, bytes.substr(size)).substr(0, size);
+  return std::exchange(bytes, bytes.substr(padded(size))).substr(0, size);
 }
 
 }  // namespace cutape::injection::arguments
