@@ -46,7 +46,8 @@ class Benchmark(Verdicts):
         lost = sum(outcome.lost for outcome in outcomes.values())
         self.at_most(f"{contest.workloads[0]}: losses that cutape counted", lost, 0)
         if NSYS in outcomes:
-            missing = outcomes[NSYS].kept.kernels - outcomes[CUTAPE].kept.kernels
+            ours = next(outcome for tool, outcome in outcomes.items() if tool.startswith(CUTAPE))
+            missing = outcomes[NSYS].kept.kernels - ours.kept.kernels
             self.at_most(f"{contest.workloads[0]}: kernels that nsys kept and cutape did not", missing, 0)
         return outcomes
 
@@ -154,15 +155,19 @@ class Benchmark(Verdicts):
     def launches(self) -> None:
         name = "launches"
         paused, stopped, restopped = f"{CUTAPE} --paused", f"{CUTAPE}; stop", f"{CUTAPE} --paused; start; stop"
-        with_args = f"{CUTAPE} --args"
         others = [f"{CUTAPE} {each}" for each in ("--api all", "--api none", "--pinpoint-faults")]
-        tools = [UNTRACED, FLOOR, CUTAPE, NSYS, *others, with_args, paused, stopped, restopped]
+        tools = [UNTRACED, FLOOR, CUTAPE, NSYS, *others, paused, stopped, restopped]
         results = self.contest(Contest([self.build.loops], [name], tools, 4, 4), "ns")
         self.at_most(f"{name}: % over the floor", percent_over(results, CUTAPE, FLOOR, name), 3)
-        self.at_most(f"{name}: % over nsys with --args", percent_over(results, with_args, NSYS, name), 0)
         self.at_most(f"{name}: % added before the first start", percent_over(results, paused, UNTRACED, name), 5)
         self.at_most(f"{name}: % added after a stop", percent_over(results, stopped, UNTRACED, name), 5)
         self.at_most(f"{name}: % added after a start and a stop", percent_over(results, restopped, UNTRACED, name), 5)
+
+    def arguments(self) -> None:
+        """The two are a few percent apart, which takes many processes and turns to tell."""
+        name, with_args = "launches", f"{CUTAPE} --args"
+        results = self.contest(Contest([self.build.loops], [name], [UNTRACED, NSYS, with_args], 8, 8), "ns")
+        self.at_most(f"{name}: % over nsys with --args", percent_over(results, with_args, NSYS, name), 0)
 
     def graph(self) -> None:
         name, whole = "graph", f"{CUTAPE} --graphs whole"
@@ -209,6 +214,7 @@ PARTS: dict[str, Callable[[Benchmark], None]] = {
     "launch-bound": Benchmark.launch_bound,
     "gpu-bound": Benchmark.gpu_bound,
     "launches": Benchmark.launches,
+    "args": Benchmark.arguments,
     "graph": Benchmark.graph,
     "nvtx": Benchmark.nvtx,
     "memory": Benchmark.memory,
