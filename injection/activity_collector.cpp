@@ -145,7 +145,11 @@ void ActivityCollector::flush_for_exit() {
   if (probes_)
     probes_->finish(Worker::Clock::now() +
                     (probes::Dispatch::occupies_this_thread() ? kFlushPatience : kProbePatience));
-  if (exiting_.exchange(true) && intake_.pool().lent() == 0) return;
+  if (exiting_.exchange(true) && intake_.pool().lent() == 0) {
+    if (!intake_.await_logged_calls(Worker::Clock::now() + kFlushPatience))
+      links_.recorder.notify({"the last calls were not written in time at exit, and are missing"});
+    return;
+  }
   if (save_last_moments(true, Worker::Clock::now() + kFlushPatience)) return;
   abandon();
   outlet_.count_loss(tape::LossCause::kUnreadableBuffer, intake_.pool().lent());

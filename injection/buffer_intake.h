@@ -38,6 +38,10 @@ class BufferIntake {
   void flush_urgently();
   /// The same, and then makes CUPTI give up the rest, which loses the times of work that ends later.
   void flush_for_good();
+  /// Gets out what `--args` has logged, with no call to CUPTI, and returns whether that ended by `deadline`.
+  bool await_logged_calls(Worker::Clock::time_point deadline) {
+    return !call_speller_ || call_speller_->await_round(deadline);
+  }
 
   /// The records of this thread's calls are the library's own, and are left out.
   void ignore_calling_thread();

@@ -26,6 +26,7 @@ enum class LossCause : std::uint8_t {
   kSamplesDropped,
   kSourceUnread,
   kLaunchNotCaptured,
+  kCallInterrupted,
   kUnknown,  ///< Stands for any cause that a newer cutape knows. Keep it last.
 };
 

@@ -67,9 +67,33 @@ std::uint32_t CallLog::Function::result_of(const CUpti_CallbackData& call) const
   return result;
 }
 
+class CallLog::Writing {
+ public:
+  Writing(Caller& caller, std::uint32_t correlation) : caller_(caller) {
+    caller_.writing = correlation;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  Writing(const Writing&) = delete;
+  Writing& operator=(const Writing&) = delete;
+  ~Writing() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    caller_.writing.reset();
+  }
+
+ private:
+  Caller& caller_;
+};
+
 void CallLog::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call) {
   static constinit thread_local Caller caller;
   if (id >= functions_[number(api)].size()) return;
+  if (caller.writing) [[unlikely]] {
+    const bool is_new = caller.writing != call.correlationId &&
+                        std::exchange(caller.left_out, call.correlationId) != call.correlationId;
+    if (is_new && recording_) outlet_.count_loss(tape::LossCause::kCallInterrupted, 1);
+    return;
+  }
+  const Writing writing(caller, call.correlationId);
   const Function& function = functions_[number(api)][id];
   const bool entering = call.callbackSite == CUPTI_API_ENTER;
   if (api == tape::Api::kDriver && caller.open[number(tape::Api::kRuntime)] == call.correlationId &&
@@ -79,6 +103,9 @@ void CallLog::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_Callba
     if (recording_) log_entry(caller, api, call);
   } else if (std::exchange(caller.open[number(api)], std::nullopt) == call.correlationId) {
     log_return(caller, function, call);
+  } else if (caller.displaced[number(api)] == call.correlationId) {
+    caller.displaced[number(api)].reset();
+    outlet_.count_loss(tape::LossCause::kCallInterrupted, 1);
   }
 }
 
@@ -87,7 +114,9 @@ void CallLog::log_entry(Caller& caller, tape::Api api, const CUpti_CallbackData&
   // With room for all that most calls add, a change of block is not counted in their time.
   char* at = journal_.reserve(caller.pen, 2 * kLargestSnapshot);
   for (std::size_t line = 1; line <= 4; ++line) fetch_for_writing(at + line * kLine);
-  caller.open[number(api)] = call.correlationId;
+  std::optional<std::uint32_t>& open = caller.open[number(api)];
+  if (open && open != call.correlationId) caller.displaced[number(api)] = open;
+  open = call.correlationId;
   new (at) Entered{.api = api, .ticks = clock_.now()};
   caller.pen.publish(at + sizeof(Entered));
 }
@@ -182,8 +211,9 @@ void CallLog::announce(std::string_view packed) {
 }
 
 void CallLog::drain(const Use& use) {
-  // An entry that the journal does not give yet was made after the first sample, and those that it gives, before the
-  // second.
+  // An entry that the journal does not give yet is published after the first sample, and those that it gives, before
+  // the second. Ticks that were read before their interval, as when a kernel's signature had to be learnt, count as its
+  // start.
   const tape::ClockSample from = std::exchange(last_drained_, clock_.sample());
   const std::vector<Journal::Passage> passages = journal_.read();
   const tape::ClockInterval interval{from, clock_.sample()};

@@ -52,6 +52,11 @@ class CallLog {
   struct Caller {
     /// The correlation of the call that it is in, by API. The driver's calls inside one of the runtime share it.
     std::array<std::optional<std::uint32_t>, 2> open;
+    /// The call that was open when another began, as one in a signal handler does. It is lost if it returns.
+    std::array<std::optional<std::uint32_t>, 2> displaced;
+    /// The call whose callback holds the pen, and the latest that was left out because of that.
+    std::optional<std::uint32_t> writing;
+    std::optional<std::uint32_t> left_out;
     Journal::Pen pen;
   };
   /// What has been drained of a thread's calls that have not returned.
@@ -62,7 +67,10 @@ class CallLog {
     tape::Target target;
   };
 
-  // These are kept out of `handle_call`, so that a callback which logs nothing saves no registers.
+  /// Holds a caller's pen while it lives.
+  class Writing;
+
+  // These are kept out of `handle_call`, so that a callback which logs nothing saves few registers.
   [[gnu::noinline]] void log_entry(Caller& caller, tape::Api api, const CUpti_CallbackData& call);
   [[gnu::noinline]] void log_launch(Caller& caller, const Function& function, const CUpti_CallbackData& call);
   [[gnu::noinline]] void log_return(Caller& caller, const Function& function, const CUpti_CallbackData& call);

@@ -80,3 +80,17 @@ def test_a_call_that_outlasts_several_rounds_of_the_recorder_keeps_its_times(ben
     nested = [trace.one("around"), trace.one("cudaDeviceSynchronize", "cuda_runtime"), trace.one("inside")]
     edges = [each["ts"] for each in nested] + [each["ts"] + each["dur"] for each in reversed(nested)]
     assert edges == pytest.approx(sorted(edges), rel=0, abs=2)  # Microseconds
+
+
+def test_a_call_from_a_late_exit_handler_is_kept(bench):
+    bench.use_stand_in()
+    trace = bench.record("stand_in_cases", "call_at_exit", options=["--args"]).trace
+    assert trace.names("cuda_runtime") == ["cudaGetLastError"]
+
+
+@pytest.mark.parametrize(("inside", "kept"), [("driver", "cudaPeekAtLastError"), ("recorder", "cudaFree")])
+def test_when_a_signal_handler_calls_in_the_midst_of_a_call_one_is_kept_and_one_counted(bench, inside, kept):
+    bench.use_stand_in()
+    recording = bench.record("stand_in_cases", "interrupted_call", inside, options=["--args"])
+    assert recording.trace.names("cuda_runtime") == [kept, "cudaGetLastError"]
+    assert (recording.info["calls"], recording.info["lost"]) == (2, {"call_interrupted": 1})

@@ -5,8 +5,10 @@
 #include <nvtx3/nvToolsExtCudaRt.h>
 #include <sys/mman.h>
 
+#include <csignal>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "tests/programs/cases.h"
 #include "tests/programs/fake_cuda.h"
@@ -57,11 +59,13 @@ void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* dat
   function(domain, id, data);
 }
 
+/// How many calls are open. Those inside another share its correlation.
+int depth = 0;
+
 void tell_of(
     CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* parameters, int result,
     const std::function<void()>& inside = [] {}, const char* kernel = "_Z4workv") {
   static std::uint32_t correlation = 0;
-  static int depth = 0;
   CUpti_CallbackData call{};
   call.functionParams = parameters;
   call.correlationId = depth++ == 0 ? ++correlation : correlation;
@@ -136,6 +140,36 @@ void long_call(const Arguments& /*unused*/) {
   nvtxRangePop();
 }
 
+void call_runtime(CUpti_CallbackId id) {
+  tell_of(CUPTI_CB_DOMAIN_RUNTIME_API, id, nullptr, 0,
+          [] { tell_of(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, nullptr, 0); });
+}
+
+/// A call that leaves no record of CUPTI's, from a handler that runs after the recorder's flush.
+void call_at_exit(const Arguments& /*unused*/) {
+  std::ignore = std::atexit([] { call_runtime(CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020); });
+  fake_cuda::init();
+}
+
+/// A signal handler makes a call in the midst of another: in the driver, or as the recorder reads the parameters.
+void interrupted_call(const Arguments& arguments) {
+  static const auto size = static_cast<std::size_t>(getpagesize());
+  static void* const parameters = mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  fake_cuda::init();
+  struct sigaction action{};
+  action.sa_handler = [](int) {
+    mprotect(parameters, size, PROT_READ);
+    const int interrupted = std::exchange(depth, 0);
+    call_runtime(CUPTI_RUNTIME_TRACE_CBID_cudaPeekAtLastError_v3020);
+    depth = interrupted;
+  };
+  sigaction(SIGSEGV, &action, nullptr);
+  tell_of(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaFree_v3020, parameters, 0, [&] {
+    if (arguments.at(0) == "driver") std::ignore = std::raise(SIGSEGV);
+  });
+  call_runtime(CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020);
+}
+
 void drop(const Arguments& /*unused*/) {
   fake_cuda::init();
   fake_cuda::launch();
@@ -157,6 +191,8 @@ int main(int argc, char** argv) {
                    {"calls", calls_with_arguments},
                    {"reused_handle", reused_handle},
                    {"long_call", long_call},
+                   {"call_at_exit", call_at_exit},
+                   {"interrupted_call", interrupted_call},
                    {"drop", drop},
                    {"reset", reset}},
                   argc, argv);
