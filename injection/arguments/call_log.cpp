@@ -33,6 +33,13 @@ void fetch_for_writing(const char* address) {
 #endif
 }
 
+/// Without this, GCC asks the loader for a `thread_local`'s address again at each use.
+template <typename T>
+T* look_up_once(T* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 }  // namespace
 
 CallLog::CallLog(const Cupti& cupti, const CallTable& calls, nvtx::Outlet& outlet, Journal::Reader drainer)
@@ -85,8 +92,9 @@ class CallLog::Writing {
 };
 
 void CallLog::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_CallbackData& call) {
-  static constinit thread_local Caller caller;
+  static constinit thread_local Caller this_thread;
   if (id >= functions_[number(api)].size()) return;
+  Caller& caller = *look_up_once(&this_thread);
   if (caller.writing) [[unlikely]] {
     const bool is_new = caller.writing != call.correlationId &&
                         std::exchange(caller.left_out, call.correlationId) != call.correlationId;
