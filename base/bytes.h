@@ -24,9 +24,14 @@ std::optional<Plain> value_at(std::string_view bytes, std::size_t offset) {
 
 /// Two digits a byte.
 inline std::string hexadecimal(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string digits;
-  for (const char byte : bytes) digits.append({kDigits[(byte >> 4) & 15], kDigits[byte & 15]});
+  // With no table to look in, the compiler does many bytes at once.
+  const auto digit = [](unsigned char half) { return static_cast<char>(half + (half < 10 ? '0' : 'a' - 10)); };
+  std::string digits(2 * bytes.size(), '\0');
+  char* to = digits.data();
+  for (const char byte : bytes) {
+    *to++ = digit(static_cast<unsigned char>(byte) >> 4);
+    *to++ = digit(byte & 15);
+  }
   return digits;
 }
 

@@ -17,8 +17,14 @@ std::string_view take_part(std::string_view& packed) {
 }  // namespace
 
 void append(std::string& packed, const Argument& argument) {
-  packed.append(1, '\0').append(1, static_cast<char>(argument.type)).append(bare_name(argument.name));
-  packed.append(1, '\0').append(bare_name(argument.value));
+  const std::string_view name = bare_name(argument.name);
+  const std::string_view value = bare_name(argument.value);
+  const std::size_t type_at = packed.size() + 1;
+  const std::size_t value_at = type_at + 1 + name.size() + 1;
+  packed.resize(value_at + value.size());  // That writes the zero before each part.
+  packed[type_at] = static_cast<char>(argument.type);
+  name.copy(packed.data() + type_at + 1, name.size());
+  value.copy(packed.data() + value_at, value.size());
 }
 
 std::vector<Argument> arguments_of(std::string_view packed) {

@@ -29,7 +29,7 @@ struct Argument {
   std::string_view value;  ///< A number is in decimal.
 };
 
-/// `packed` is a name, which may be empty, and the arguments so far.
+/// `packed` is a name, which may be empty, and the arguments so far. `argument` must not point into it.
 void append(std::string& packed, const Argument& argument);
 inline std::string_view bare_name(std::string_view packed) { return packed.substr(0, packed.find('\0')); }
 std::vector<Argument> arguments_of(std::string_view packed);

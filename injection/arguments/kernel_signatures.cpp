@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "tape/packed_text.h"
 #include "timeline/kernel_names.h"
 
 namespace cutape::injection::arguments {
@@ -20,19 +21,26 @@ std::optional<Form> form_of(std::string_view type, std::size_t size) {
   return std::ranges::find(kSigned, type) != kSigned.end() ? std::optional(Form::kSigned) : std::nullopt;
 }
 
+/// `type` is empty if it is not known.
+KernelSignature::Parameter describe(const driver::Slot& slot, std::string_view type) {
+  using enum tape::Argument::Type;
+  std::string opening;
+  tape::append(opening, {{}, kStructure, {}});
+  tape::append(opening, {"offset", kInteger, fmt::to_string(slot.offset)});
+  tape::append(opening, {"size", kInteger, fmt::to_string(slot.size)});
+  if (!type.empty()) tape::append(opening, {"type", kText, type});
+  return {slot.offset, slot.size, form_of(type, slot.size), std::move(opening)};
+}
+
 KernelSignature ask_driver(const driver::Driver& driver, CUfunction kernel, const char* mangled) {
   KernelSignature signature{std::string(timeline::KernelNames().find(mangled).readable), {}};
-  if (const Result<std::vector<driver::Slot>> slots = driver.parameters_of(kernel)) {
-    for (const driver::Slot& slot : *slots) {
-      signature.parameters.push_back({slot.offset, slot.size, {}, {}});
-      signature.size += slot.size;
-    }
-  }
-  const std::vector<std::string> types = parameter_types(signature.name);
-  for (std::size_t index = 0; types.size() == signature.parameters.size() && index < types.size(); ++index) {
-    KernelSignature::Parameter& parameter = signature.parameters[index];
-    parameter.type = types[index];
-    parameter.form = form_of(parameter.type, parameter.size);
+  const Result<std::vector<driver::Slot>> slots = driver.parameters_of(kernel);
+  if (!slots) return signature;
+  std::vector<std::string> types = parameter_types(signature.name);
+  if (types.size() != slots->size()) types.assign(slots->size(), {});
+  for (const driver::Slot& slot : *slots) {
+    signature.parameters.push_back(describe(slot, types[signature.parameters.size()]));
+    signature.size += slot.size;
   }
   return signature;
 }

@@ -21,8 +21,8 @@ struct KernelSignature {
   struct Parameter {
     std::size_t offset = 0;
     std::size_t size = 0;
-    std::string type;
     std::optional<Form> form;  ///< If it is a number or a pointer.
+    std::string opening;       ///< What each launch says of it before its value, as packed arguments.
   };
 
   std::string name;  ///< Readable.

@@ -1,7 +1,6 @@
 #include "injection/arguments/launch.h"
 
 #include <cupti.h>
-#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -20,6 +19,14 @@ Launch launch_of(const auto& call, const auto& shape, void** extra) {
           shape.hStream,
           call.kernelParams,
           extra};
+}
+
+/// Most arguments have one of two sizes, and those need no call.
+char* copy_one(const void* from, std::size_t size, char* to) {
+  const auto* bytes = static_cast<const char*>(from);
+  if (size == sizeof(void*)) return std::copy_n(bytes, sizeof(void*), to);
+  if (size == sizeof(int)) return std::copy_n(bytes, sizeof(int), to);
+  return std::copy_n(bytes, size, to);
 }
 
 }  // namespace
@@ -55,14 +62,13 @@ Launch Launch::from(Shape shape, const void* parameters) {
 }
 
 char* Launch::copy_arguments(const KernelSignature& signature, char* to) const {
-  const std::string_view buffer = arguments == nullptr ? buffer_in(extra) : std::string_view();
-  for (std::size_t index = 0; index < signature.parameters.size(); ++index) {
-    const KernelSignature::Parameter& parameter = signature.parameters[index];
-    if (arguments != nullptr) {
-      to = std::copy_n(static_cast<const char*>(arguments[index]), parameter.size, to);
-    } else if (parameter.offset + parameter.size <= buffer.size()) {
-      to += buffer.copy(to, parameter.size, parameter.offset);
-    }
+  if (void* const* next = arguments) {
+    for (const KernelSignature::Parameter& parameter : signature.parameters) to = copy_one(*next++, parameter.size, to);
+    return to;
+  }
+  const std::string_view buffer = buffer_in(extra);
+  for (const KernelSignature::Parameter& parameter : signature.parameters) {
+    if (parameter.offset + parameter.size <= buffer.size()) to += buffer.copy(to, parameter.size, parameter.offset);
   }
   return to;
 }
@@ -76,17 +82,14 @@ void Launch::spell(const KernelSignature& signature, std::string_view bytes, std
   add("kernel", kText, signature.name);
   for (const auto& [name, extents] : {std::pair("grid", grid), {"block", block}}) {
     add(name, kList);
-    for (const unsigned extent : extents) add({}, kInteger, fmt::to_string(extent));
+    for (const unsigned extent : extents) spell_scalar({}, Form::kUnsigned, bytes_of(extent), packed);
     add({}, kClose);
   }
-  add("shared_memory", kInteger, fmt::to_string(shared_memory));
-  add("stream", kWord, fmt::format("{}", fmt::ptr(stream)));
+  spell_scalar("shared_memory", Form::kUnsigned, bytes_of(shared_memory), packed);
+  spell_scalar("stream", Form::kAddress, bytes_of(reinterpret_cast<std::uintptr_t>(stream)), packed);
   add("arguments", kList);
   for (const KernelSignature::Parameter& parameter : signature.parameters) {
-    add({}, kStructure);
-    add("offset", kInteger, fmt::to_string(parameter.offset));
-    add("size", kInteger, fmt::to_string(parameter.size));
-    if (!parameter.type.empty()) add("type", kText, parameter.type);
+    packed += parameter.opening;
     const std::string_view own = bytes.substr(0, parameter.size);
     bytes.remove_prefix(own.size());
     if (parameter.form && !own.empty()) spell_scalar("value", *parameter.form, own, packed);

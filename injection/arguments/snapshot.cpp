@@ -1,9 +1,10 @@
 #include "injection/arguments/snapshot.h"
 
-#include <fmt/format.h>
+#include <fmt/compile.h>
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -18,6 +19,7 @@ using Kind = tape::Argument::Type;
 using Length = std::uint16_t;
 constexpr Length kUnread = UINT16_MAX;
 constexpr std::size_t kLongestText = 1024;
+constexpr std::size_t kLongestNumber = sizeof "-2.2250738585072014e-308";
 
 bool is_followed(const Type& type) { return type.form == Form::kPointer || type.form == Form::kTextPointer; }
 
@@ -136,15 +138,17 @@ void spell_parameters(const Type& parameters, std::string_view bytes, std::strin
 void spell_scalar(std::string_view name, Form form, std::string_view bytes, std::string& packed) {
   const std::uint64_t bits = bits_of(bytes);
   const std::size_t unused = 8 * (sizeof bits - std::clamp<std::size_t>(bytes.size(), 1, sizeof bits));
+  std::array<char, kLongestNumber> text;
+  const auto add = [&](Kind kind, const auto& format, auto value) {
+    tape::append(packed, {name, kind, {text.data(), fmt::format_to(text.data(), format, value)}});
+  };
   if (form == Form::kSigned)
-    return tape::append(packed,
-                        {name, Kind::kInteger, fmt::to_string(static_cast<std::int64_t>(bits << unused) >> unused)});
-  if (form == Form::kUnsigned) return tape::append(packed, {name, Kind::kInteger, fmt::to_string(bits)});
-  if (form != Form::kReal) return tape::append(packed, {name, Kind::kWord, fmt::format("{:#x}", bits)});
-  const bool single = bytes.size() == sizeof(float);
-  tape::append(packed, {name, Kind::kReal,
-                        single ? fmt::to_string(std::bit_cast<float>(static_cast<std::uint32_t>(bits)))
-                               : fmt::to_string(std::bit_cast<double>(bits))});
+    return add(Kind::kInteger, FMT_COMPILE("{}"), static_cast<std::int64_t>(bits << unused) >> unused);
+  if (form == Form::kUnsigned) return add(Kind::kInteger, FMT_COMPILE("{}"), bits);
+  if (form != Form::kReal) return add(Kind::kWord, FMT_COMPILE("{:#x}"), bits);
+  if (bytes.size() == sizeof(float))
+    return add(Kind::kReal, FMT_COMPILE("{}"), std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+  add(Kind::kReal, FMT_COMPILE("{}"), std::bit_cast<double>(bits));
 }
 
 }  // namespace cutape::injection::arguments
