@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <new>
 #include <utility>
@@ -121,7 +122,8 @@ void CallLog::log_entry(Caller& caller, tape::Api api, const CUpti_CallbackData&
   constexpr std::size_t kLine = 64;
   // With room for all that most calls add, a change of block is not counted in their time.
   char* at = journal_.reserve(caller.pen, 2 * kLargestSnapshot);
-  for (std::size_t line = 1; line <= 4; ++line) fetch_for_writing(at + line * kLine);
+  const std::size_t expected = 4 * kLine + std::min(std::exchange(caller.last_launch_size, 0), kLargestSnapshot);
+  for (std::size_t ahead = kLine; ahead <= expected; ahead += kLine) fetch_for_writing(at + ahead);
   std::optional<std::uint32_t>& open = caller.open[number(api)];
   if (open && open != call.correlationId) caller.displaced[number(api)] = open;
   open = call.correlationId;
@@ -141,6 +143,7 @@ void CallLog::log_launch(Caller& caller, const Function& function, const CUpti_C
   char* arguments = at + sizeof(Launched);
   launched->size = static_cast<std::uint32_t>(launched->launch.copy_arguments(*signature, arguments) - arguments);
   caller.pen.publish(arguments + padded(launched->size));
+  caller.last_launch_size = signature->size;
 }
 
 void CallLog::log_return(Caller& caller, const Function& function, const CUpti_CallbackData& call) {

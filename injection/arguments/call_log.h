@@ -58,6 +58,8 @@ class CallLog {
     std::optional<std::uint32_t> writing;
     std::optional<std::uint32_t> left_out;
     Journal::Pen pen;
+    /// Of a kernel's arguments. The next call fetches as much of the journal again, for the launch that may follow.
+    std::size_t last_launch_size = 0;
   };
   /// What has been drained of a thread's calls that have not returned.
   struct Unreturned {
