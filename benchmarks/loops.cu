@@ -7,16 +7,26 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <fstream>
 #include <future>
 #include <iostream>
+#include <numeric>
 #include <string>
 #include <vector>
 
 #include "examples/cuda_check.h"
 
+/// Many of PyTorch's kernels take a structure like this by value, of up to several kilobytes.
+struct Strides {
+  std::array<long, 128> values;
+};
+
 __global__ void empty() {}
+__global__ void scalars(const float* /*a*/, const float* /*b*/, float* /*c*/, int* /*d*/, long /*step*/, int /*rows*/,
+                        int /*columns*/, float /*scale*/) {}
+__global__ void structure(float* /*c*/, long /*step*/, Strides /*strides*/) {}
 
 namespace {
 
@@ -27,11 +37,30 @@ struct Turn {
   long repetitions = 0;
 };
 
-Turn launch(long count, cudaStream_t stream = nullptr) {
+template <class LaunchOne>
+Turn repeat(long count, cudaStream_t stream, LaunchOne launch_one) {
   const Clock::time_point start = Clock::now();
-  for (long done = 0; done < count; ++done) empty<<<1, 1, 0, stream>>>();
+  for (long done = 0; done < count; ++done) launch_one(done);
   check(cudaStreamSynchronize(stream));
   return {Clock::now() - start, count};
+}
+
+Turn launch(long count, cudaStream_t stream = nullptr) {
+  return repeat(count, stream, [stream](long /*step*/) { empty<<<1, 1, 0, stream>>>(); });
+}
+
+/// One argument differs at every launch, so that a recorder gains nothing from repeats.
+Turn launch_with_arguments(long count, bool large) {
+  static float* const data = [] {
+    float* allocated = nullptr;
+    check(cudaMalloc(&allocated, 1 << 20));
+    return allocated;
+  }();
+  Strides strides{};
+  std::iota(strides.values.begin(), strides.values.end(), 1000);
+  if (large) return repeat(count, nullptr, [&](long step) { structure<<<1, 1>>>(data, step, strides); });
+  return repeat(count, nullptr,
+                [](long step) { scalars<<<1, 1>>>(data, data + 1024, data + 2048, nullptr, step, 640, 480, 0.1F); });
 }
 
 /// A repetition is a node.
@@ -81,6 +110,8 @@ Turn on_threads(std::size_t threads, Turn (*work)()) {
 
 Turn take_turn(const std::string& name) {
   if (name == "launches") return launch(30'000);
+  if (name == "eight-arguments" || name == "large-argument")
+    return launch_with_arguments(30'000, name == "large-argument");
   if (name == "launches-8") return on_threads(8, [] { return launch(4'000, cudaStreamPerThread); });
   return name == "graph" ? replay_graph() : on_threads(name == "nvtx-8" ? 8 : 1, push_and_pop);
 }

@@ -165,9 +165,10 @@ class Benchmark(Verdicts):
 
     def arguments(self) -> None:
         """The two are a few percent apart, which takes many processes and turns to tell."""
-        name, with_args = "launches", f"{CUTAPE} --args"
-        results = self.contest(Contest([self.build.loops], [name], [UNTRACED, NSYS, with_args], 8, 8), "ns")
-        self.at_most(f"{name}: % over nsys with --args", percent_over(results, with_args, NSYS, name), 0)
+        names, with_args = ["launches", "eight-arguments", "large-argument"], f"{CUTAPE} --args"
+        results = self.contest(Contest([self.build.loops], names, [UNTRACED, NSYS, with_args], 8, 8), "ns")
+        for name in names:
+            self.at_most(f"{name}: % over nsys with --args", percent_over(results, with_args, NSYS, name), 0)
 
     def graph(self) -> None:
         name, whole = "graph", f"{CUTAPE} --graphs whole"
