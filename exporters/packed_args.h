@@ -3,6 +3,7 @@
 #include <charconv>
 #include <span>
 
+#include "base/bytes.h"
 #include "tape/packed_text.h"
 
 namespace cutape::exporters {
@@ -18,6 +19,7 @@ void write_value(Out& out, std::string_view any_name, const tape::Argument& argu
   if (std::int64_t number = 0; is_integer && parses(number)) return out.integer(name, number);
   if (std::uint64_t number = 0; is_integer && parses(number)) return out.integer(name, number);
   if (double number = 0; argument.type == tape::Argument::Type::kReal && parses(number)) return out.real(name, number);
+  if (argument.type == tape::Argument::Type::kBytes) return out.text(name, hexadecimal(argument.value));
   argument.type == tape::Argument::Type::kWord ? out.word(name, argument.value) : out.text(name, argument.value);
 }
 

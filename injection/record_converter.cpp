@@ -7,6 +7,7 @@ namespace {
 
 /// Small enough to stay in the cache, and to hold the backlog's lock only briefly.
 constexpr std::size_t kBatchSize = 512;
+constexpr std::size_t kBatchText = 64 << 10;
 constexpr std::size_t kMostKnownThreads = 4096;
 
 // The tape numbers these as CUPTI does.
@@ -105,8 +106,10 @@ void RecordConverter::convert(const layout::Call& record) {
 
 void RecordConverter::add(tape::Call call, std::uint32_t result) {
   if (call.thread == own_thread_) return;
-  if (events_.size() >= kBatchSize) send();
-  call.arguments = arguments_.emplace_back(call.arguments);
+  if (events_.size() >= kBatchSize || call.arguments.size() > arguments_.capacity() - arguments_.size()) send();
+  if (arguments_.empty()) arguments_.reserve(std::max(kBatchText, call.arguments.size()));
+  const std::size_t start = arguments_.size();
+  call.arguments = std::string_view(arguments_.append(call.arguments)).substr(start);
   faults_.forgo_launch_times();
   keep(call, result);
 }

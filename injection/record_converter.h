@@ -83,7 +83,7 @@ class RecordConverter {
   bool saw_own_thread_ = false;
   std::vector<tape::Event> events_;
   std::deque<tape::LaunchShape> shapes_;
-  std::deque<std::string> arguments_;
+  std::string arguments_;  ///< Those of `events_`, which point into it: it grows only when it is empty.
   std::map<std::pair<tape::Api, std::uint32_t>, std::string> error_names_;
   std::unordered_set<tape::ThreadId> known_threads_;
 };

@@ -56,7 +56,7 @@ class Encoder {
   FrameBuilder& builder();
   void follow(const Event& event);
   void added(TimeSpan span, std::size_t events);
-  void end_frame();
+  void end_frame(bool is_last);
 
   SegmentLimits limits_;
   std::map<DeclarationKey, Declaration> declarations_;

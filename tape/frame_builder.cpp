@@ -8,9 +8,6 @@
 
 namespace cutape::tape {
 
-/// More than the tag and the length of a field take.
-constexpr std::size_t kTagAllowance = 16;
-
 /// Appends one record's values, each to the next column of its table.
 class FrameBuilder::Row {
  public:
@@ -36,7 +33,7 @@ class FrameBuilder::Row {
     plain(span.duration());
   }
 
-  void text(std::string_view text) { plain(text.empty() ? 0 : builder_.intern(text).second); }
+  void text(std::string_view text) { plain(text.empty() ? 0 : builder_.strings_.intern(text).number); }
   void shape(const LaunchShape* shape) { plain(builder_.intern(*shape)); }
 
  private:
@@ -71,20 +68,10 @@ void FrameBuilder::add_row(std::uint32_t field, const Record& record) {
   ++table.rows;
 }
 
-const std::pair<const std::string, std::uint64_t>& FrameBuilder::intern(std::string_view text) {
-  auto found = strings_.find(text);
-  if (found == strings_.end()) {
-    found = strings_.emplace(text, strings_.size() + 1).first;
-    new_strings_.emplace_back(found->first);
-    size_ += text.size();
-  }
-  return *found;
-}
-
 std::uint64_t FrameBuilder::intern(const LaunchShape& shape) {
   if (const auto found = shapes_.find(shape); found != shapes_.end()) return found->second;
   LaunchShape kept = shape;
-  kept.name = intern(shape.name).first;
+  kept.name = strings_.intern(shape.name).text;
   add_row(field::kShapes, kept);
   return shapes_.emplace(kept, shapes_.size()).first->second;
 }
@@ -113,11 +100,12 @@ void FrameBuilder::add_already_open(const Annotation& range) { add_row(field::kA
 
 void FrameBuilder::add_memory_in_use(const Sample& latest) { add_row(field::kMemoryInUse, latest); }
 
-std::vector<std::string> FrameBuilder::take_message() {
+std::vector<std::string> FrameBuilder::take_message(bool is_last) {
   std::vector<std::string> parts = std::exchange(burst_parts_, {});
+  if (is_last) shapes_.clear();  // Their names are about to go.
+  is_last ? strings_.take_last(parts) : strings_.take_new(parts);
   std::string& message = parts.emplace_back();
   protozero::pbf_writer frame(message);
-  for (const std::string_view text : new_strings_) frame.add_bytes(field::kString, text.data(), text.size());
   for (const auto& [field, table] : tables_) {
     protozero::pbf_writer out(frame, field);
     out.add_uint64(kRowCountField, table.rows);
@@ -128,7 +116,6 @@ std::vector<std::string> FrameBuilder::take_message() {
       ++column_field;
     }
   }
-  new_strings_.clear();
   tables_.clear();
   size_ = 0;
   return parts;

@@ -9,6 +9,7 @@
 #include "tape/burst.h"
 #include "tape/declarations.h"
 #include "tape/events.h"
+#include "tape/string_table.h"
 
 namespace cutape::tape {
 
@@ -31,11 +32,11 @@ class FrameBuilder {
   void add_memory_in_use(const Sample& latest);
 
   /// About how long the message would be now.
-  std::size_t size() const { return size_; }
+  std::size_t size() const { return size_ + strings_.new_bytes(); }
 
   /// The message for all that was added since the last one. It is in parts, so that a program's thread which hands
-  /// over a burst pays for one copy of it and no more.
-  std::vector<std::string> take_message();
+  /// over a burst pays for one copy of it and no more. Nothing may be added after a segment's last.
+  std::vector<std::string> take_message(bool is_last);
 
  private:
   class Row;
@@ -54,12 +55,10 @@ class FrameBuilder {
 
   template <class Record>
   void add_row(std::uint32_t field, const Record& record);
-  const std::pair<const std::string, std::uint64_t>& intern(std::string_view text);
   std::uint64_t intern(const LaunchShape& shape);
 
-  TextMap<std::uint64_t> strings_;
+  StringTable strings_;
   std::unordered_map<LaunchShape, std::uint64_t, ShapeHash> shapes_;  ///< Their names point into `strings_`.
-  std::vector<std::string_view> new_strings_;
   std::map<std::uint32_t, Table> tables_;
   std::vector<std::string> burst_parts_;
   std::size_t size_ = 0;

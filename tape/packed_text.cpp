@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/bytes.h"
+
 namespace cutape::tape {
 namespace {
 
@@ -14,24 +16,39 @@ std::string_view take_part(std::string_view& packed) {
   return part;
 }
 
+using ByteCount = std::uint32_t;
+
+/// On a damaged tape, they may be fewer than their count says.
+std::string_view take_bytes(std::string_view& packed) {
+  const ByteCount count = value_at<ByteCount>(packed, 0).value_or(0);
+  packed.remove_prefix(std::min(packed.size(), sizeof count));
+  const std::string_view bytes = packed.substr(0, count);
+  packed.remove_prefix(std::min(packed.size(), bytes.size() + 1));
+  return bytes;
+}
+
 }  // namespace
 
 void append(std::string& packed, const Argument& argument) {
+  const bool is_raw = argument.type == Argument::Type::kBytes;
+  const auto count = static_cast<ByteCount>(argument.value.size());
   const std::string_view name = bare_name(argument.name);
-  const std::string_view value = bare_name(argument.value);
+  const std::string_view value = is_raw ? bytes_of(count) : bare_name(argument.value);
   const std::size_t type_at = packed.size() + 1;
   const std::size_t value_at = type_at + 1 + name.size() + 1;
   packed.resize(value_at + value.size());  // That writes the zero before each part.
   packed[type_at] = static_cast<char>(argument.type);
   name.copy(packed.data() + type_at + 1, name.size());
   value.copy(packed.data() + value_at, value.size());
+  if (is_raw) packed += argument.value;
 }
 
 std::vector<Argument> arguments_of(std::string_view packed) {
   std::vector<Argument> arguments;
   for (take_part(packed); !packed.empty();) {
     const std::string_view head = take_part(packed);
-    const std::string_view value = take_part(packed);
+    const bool is_raw = head.starts_with(static_cast<char>(Argument::Type::kBytes));
+    const std::string_view value = is_raw ? take_bytes(packed) : take_part(packed);
     if (!head.empty()) arguments.push_back({head.substr(1), static_cast<Argument::Type>(head.front()), value});
   }
   return arguments;

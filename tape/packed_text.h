@@ -1,5 +1,5 @@
-// Lists that are stored as one string, with a zero byte before each part. No name from C can hold one. A segment stores
-// each string once, so a list that repeats costs next to nothing.
+// Lists that are stored as one string, with a zero byte before each part. No name from C can hold one, and raw bytes
+// follow their size. A segment stores each string once, so a list that repeats costs next to nothing.
 
 #pragma once
 
@@ -19,6 +19,7 @@ struct Argument {
     kInteger = 'i',
     kReal = 'r',
     kWord = 'w',       ///< An address or an enumerator: text that needs no quotes.
+    kBytes = 'b',      ///< Any bytes, which are shown in hexadecimal.
     kStructure = '{',  ///< This and a list hold the arguments that follow, up to a `kClose`.
     kList = '[',
     kClose = '}',

@@ -8,6 +8,9 @@
 
 namespace cutape::tape {
 
+/// More than the tag and the length of a field take.
+inline constexpr std::size_t kTagAllowance = 16;
+
 /// The fields of a frame's message.
 namespace field {
 inline constexpr std::uint32_t kString = 1;

@@ -93,7 +93,7 @@ void Launch::spell(const KernelSignature& signature, std::string_view bytes, std
     const std::string_view own = bytes.substr(0, parameter.size);
     bytes.remove_prefix(own.size());
     if (parameter.form && !own.empty()) spell_scalar("value", *parameter.form, own, packed);
-    add("bytes", kText, hexadecimal(own));
+    add("bytes", kBytes, own);
     add({}, kClose);
   }
   add({}, kClose);

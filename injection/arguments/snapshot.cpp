@@ -8,7 +8,6 @@
 #include <bit>
 #include <cstring>
 
-#include "base/bytes.h"
 #include "injection/salvage/cupti_internals.h"
 #include "tape/packed_text.h"
 
@@ -81,7 +80,7 @@ void spell(std::string_view name, const Type& type, std::string_view bytes, std:
     return tape::append(packed, {{}, Kind::kClose, {}});
   }
   if (type.form == Form::kText) return tape::append(packed, {name, Kind::kText, bytes});
-  if (type.form == Form::kBytes) return tape::append(packed, {name, Kind::kText, hexadecimal(bytes)});
+  if (type.form == Form::kBytes) return tape::append(packed, {name, Kind::kBytes, bytes});
   if (type.form != Form::kEnumeration) return spell_scalar(name, type.form, bytes, packed);
   const auto known = std::ranges::find(type.enumerators(), bits_of(bytes), &Enumerator::value);
   if (known == type.enumerators().end()) return spell_scalar(name, Form::kSigned, bytes, packed);

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <limits>
 #include <numeric>
 
@@ -40,9 +38,7 @@ TEST_CASE("a kernel's arguments of any size are copied side by side, and spelled
   for (const std::size_t size : {1U, 8U, 2U, 4U, 12U, 8U, 601U, 4U}) {
     signature.parameters.push_back({signature.size, size, {}, {}});
     places.push_back(&bytes[signature.size]);
-    std::string& digits = expected.emplace_back();
-    for (const char byte : bytes.substr(signature.size, size))
-      digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    expected.push_back(bytes.substr(signature.size, size));
     signature.size += size;
   }
 
