@@ -13,7 +13,7 @@ constexpr std::int64_t kHeartbeat = 500'000'000;
 
 FrameBuilder& Encoder::builder() {
   if (builder_) return *builder_;
-  FrameBuilder& fresh = builder_.emplace();
+  FrameBuilder& fresh = builder_.emplace(pages_);
   for (const auto& [key, declaration] : declarations_) fresh.add(declaration);
   open_ranges_.for_each([&](const Annotation& range) { fresh.add_already_open(range); });
   for (const auto& [key, sample] : memory_in_use_) fresh.add_memory_in_use(sample);
@@ -80,9 +80,9 @@ void Encoder::added(TimeSpan span, std::size_t events) {
   }
 }
 
-void Encoder::end_frame(bool is_last) {
+void Encoder::end_frame() {
   header_.span = {std::min(earliest_, latest_), latest_};
-  const Frame& frame = frames_.emplace_back(Frame{header_, builder().take_message(is_last)});
+  const Frame& frame = frames_.emplace_back(Frame{header_, builder().take_message()});
   frame_bytes_ += frame.size();
   segment_bytes_ += frame.size();
   if (header_.index == 0) segment_began_ = latest_;
@@ -94,7 +94,7 @@ void Encoder::end_frame(bool is_last) {
 
 void Encoder::end_segment() {
   if (!builder_) return;
-  if (builder_->size() > 0 || header_.index == 0) end_frame(true);
+  if (builder_->size() > 0 || header_.index == 0) end_frame();
   builder_.reset();
   header_ = {.segment = header_.segment + 1, .span = {}};
   earlier_events_ += std::exchange(segment_events_, 0);
@@ -103,7 +103,7 @@ void Encoder::end_segment() {
 
 void Encoder::flush(Timestamp now) {
   latest_ = std::max(latest_, now);
-  if (builder().size() > 0 || header_.index == 0 || latest_ - last_frame_ >= kHeartbeat) end_frame(false);
+  if (builder().size() > 0 || header_.index == 0 || latest_ - last_frame_ >= kHeartbeat) end_frame();
   // A heartbeat's message is empty, so the headers are counted too.
   const bool full = segment_bytes_ + header_.index * kFrameHeaderSize >= restated_bytes_ + limits_.bytes;
   if (full || (segment_events_ > 0 && latest_ - segment_began_ >= limits_.duration)) end_segment();

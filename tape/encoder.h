@@ -56,11 +56,12 @@ class Encoder {
   FrameBuilder& builder();
   void follow(const Event& event);
   void added(TimeSpan span, std::size_t events);
-  void end_frame(bool is_last);
+  void end_frame();
 
   SegmentLimits limits_;
   std::map<DeclarationKey, Declaration> declarations_;
   OpenRanges open_ranges_;
+  PagePool pages_;
   std::map<std::pair<Gauge, std::uint32_t>, Sample> memory_in_use_;
 
   std::optional<FrameBuilder> builder_;  ///< Empty between segments.

@@ -64,9 +64,14 @@ std::optional<FrameHeader> parse_frame_header(std::string_view bytes) {
       {stored.start, stored.end}};
 }
 
+FramePart FramePart::of(std::string whole) {
+  const auto owner = std::make_shared<const std::string>(std::move(whole));
+  return {*owner, owner};
+}
+
 std::size_t Frame::size() const {
   std::size_t total = 0;
-  for (const std::string& part : parts) total += part.size();
+  for (const FramePart& part : parts) total += part.bytes.size();
   return total;
 }
 
@@ -82,8 +87,8 @@ std::string_view FramePacker::pack(const Frame& frame, Effort effort) {
   const std::size_t room = ZSTD_compressBound(frame.size());
   if (packed_.size() < kFrameHeaderSize + room) packed_.resize(kFrameHeaderSize + room);
   ZSTD_outBuffer out{packed_.data() + kFrameHeaderSize, room, 0};
-  for (const std::string& part : frame.parts) {
-    for (ZSTD_inBuffer in{part.data(), part.size(), 0}; in.pos < in.size;) {
+  for (const FramePart& part : frame.parts) {
+    for (ZSTD_inBuffer in{part.bytes.data(), part.bytes.size(), 0}; in.pos < in.size;) {
       if (ZSTD_isError(ZSTD_compressStream2(context_.get(), &out, &in, ZSTD_e_continue)) != 0) return {};
     }
   }

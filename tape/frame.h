@@ -27,9 +27,17 @@ inline constexpr std::string_view kFrameMarker = "\xC7TFr";
 inline constexpr std::size_t kFrameHeaderSize = 44;
 inline constexpr std::size_t kLargestFrame = 32 << 20;
 
+/// Some of a frame's message. Its owner may go on growing, within its capacity.
+struct FramePart {
+  std::string_view bytes;
+  std::shared_ptr<const std::string> owner;
+
+  static FramePart of(std::string whole);
+};
+
 struct Frame {
   FrameHeader header;
-  std::vector<std::string> parts;  ///< Of its message.
+  std::vector<FramePart> parts;
 
   std::size_t size() const;
 };

@@ -93,18 +93,15 @@ CopiedBurst::CopiedBurst(const Burst& original) : burst(original) {
 
 void FrameBuilder::add(CopiedBurst copy) {
   add_row(field::kBursts, copy.burst);
-  size_ += burst_parts_.emplace_back(std::move(copy.field)).size();
+  size_ += burst_parts_.emplace_back(FramePart::of(std::move(copy.field))).bytes.size();
 }
 
 void FrameBuilder::add_already_open(const Annotation& range) { add_row(field::kAlreadyOpen, range); }
 
 void FrameBuilder::add_memory_in_use(const Sample& latest) { add_row(field::kMemoryInUse, latest); }
 
-std::vector<std::string> FrameBuilder::take_message(bool is_last) {
-  std::vector<std::string> parts = std::exchange(burst_parts_, {});
-  if (is_last) shapes_.clear();  // Their names are about to go.
-  is_last ? strings_.take_last(parts) : strings_.take_new(parts);
-  std::string& message = parts.emplace_back();
+std::vector<FramePart> FrameBuilder::take_message() {
+  std::string message;
   protozero::pbf_writer frame(message);
   for (const auto& [field, table] : tables_) {
     protozero::pbf_writer out(frame, field);
@@ -116,6 +113,9 @@ std::vector<std::string> FrameBuilder::take_message(bool is_last) {
       ++column_field;
     }
   }
+  std::vector<FramePart> parts = std::exchange(burst_parts_, {});
+  strings_.take_new(parts);
+  parts.push_back(FramePart::of(std::move(message)));
   tables_.clear();
   size_ = 0;
   return parts;

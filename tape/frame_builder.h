@@ -25,6 +25,8 @@ struct CopiedBurst {
 /// and launch shapes it numbers.
 class FrameBuilder {
  public:
+  explicit FrameBuilder(const PagePool& pool) : strings_(pool) {}
+
   void add(const Event& event);
   void add(const Declaration& declaration);
   void add(CopiedBurst copy);
@@ -35,8 +37,8 @@ class FrameBuilder {
   std::size_t size() const { return size_ + strings_.new_bytes(); }
 
   /// The message for all that was added since the last one. It is in parts, so that a program's thread which hands
-  /// over a burst pays for one copy of it and no more. Nothing may be added after a segment's last.
-  std::vector<std::string> take_message(bool is_last);
+  /// over a burst pays for one copy of it and no more.
+  std::vector<FramePart> take_message();
 
  private:
   class Row;
@@ -60,7 +62,7 @@ class FrameBuilder {
   StringTable strings_;
   std::unordered_map<LaunchShape, std::uint64_t, ShapeHash> shapes_;  ///< Their names point into `strings_`.
   std::map<std::uint32_t, Table> tables_;
-  std::vector<std::string> burst_parts_;
+  std::vector<FramePart> burst_parts_;
   std::size_t size_ = 0;
 };
 

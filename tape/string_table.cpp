@@ -3,26 +3,17 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <algorithm>
 #include <protozero/pbf_writer.hpp>
 #include <utility>
 
 #include "tape/schema.h"
 
 namespace cutape::tape {
-namespace {
-
-constexpr std::size_t kPageSize = 64 << 10;
-
-}  // namespace
 
 std::string& StringTable::page_with_room(std::size_t size) {
-  if (pages_.empty() || pages_.back().fields.capacity() - pages_.back().fields.size() < size) {
-    Page page;
-    page.fields.reserve(std::max(size, kPageSize));
-    pages_.push_back(std::move(page));
-  }
-  return pages_.back().fields;
+  if (pages_.empty() || pages_.back().fields->capacity() - pages_.back().fields->size() < size)
+    pages_.push_back({pool_.take(size)});
+  return *pages_.back().fields;
 }
 
 StringTable::Entry StringTable::intern(std::string_view text) {
@@ -43,21 +34,13 @@ StringTable::Entry StringTable::intern(std::string_view text) {
   return {key.text, numbers_.size()};
 }
 
-void StringTable::take_new(std::vector<std::string>& parts) {
-  for (Page& page : pages_) {
-    if (page.taken == page.fields.size()) continue;
-    parts.emplace_back(page.fields, page.taken);
-    page.taken = page.fields.size();
+void StringTable::take_new(std::vector<FramePart>& parts) {
+  parts.reserve(parts.size() + pages_.size());
+  for (auto& [fields, taken] : pages_) {
+    const std::string_view fresh = std::string_view(*fields).substr(std::exchange(taken, fields->size()));
+    if (!fresh.empty()) parts.push_back({fresh, fields});
   }
   new_bytes_ = 0;
-}
-
-void StringTable::take_last(std::vector<std::string>& parts) {
-  parts.reserve(parts.size() + pages_.size());
-  for (Page& page : pages_) {
-    if (page.taken < page.fields.size()) parts.push_back(std::move(page.fields.erase(0, page.taken)));
-  }
-  *this = {};
 }
 
 }  // namespace cutape::tape

@@ -4,27 +4,31 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <utility>
 #include <vector>
+
+#include "tape/frame.h"
+#include "tape/page_pool.h"
 
 namespace cutape::tape {
 
 /// Numbers the strings of a segment from 1. Under `--args` most calls bring a new one, of up to some kilobytes. So each
-/// is hashed once, and copied straight into the form that a frame holds.
+/// is hashed once, and copied once, to a page that frames share.
 class StringTable {
  public:
   struct Entry {
-    std::string_view text;  ///< It lasts until `take_last`.
+    std::string_view text;  ///< It lasts as long as the table.
     std::uint64_t number = 0;
   };
+
+  explicit StringTable(PagePool pool) : pool_(std::move(pool)) {}
 
   Entry intern(std::string_view text);
 
   /// The size of the text that has not been taken.
   std::size_t new_bytes() const { return new_bytes_; }
   /// Appends the fields of the strings that are new since the last time, as parts of a frame's message.
-  void take_new(std::vector<std::string>& parts);
-  /// The same, but it gives up its own copies, and so begins again.
-  void take_last(std::vector<std::string>& parts);
+  void take_new(std::vector<FramePart>& parts);
 
  private:
   struct Key {
@@ -37,12 +41,13 @@ class StringTable {
   };
   /// Its fields never outgrow their capacity, and so never move.
   struct Page {
-    std::string fields;
+    std::shared_ptr<std::string> fields;
     std::size_t taken = 0;
   };
 
   std::string& page_with_room(std::size_t size);
 
+  PagePool pool_;
   std::unordered_map<Key, std::uint64_t, HashOf> numbers_;
   std::vector<Page> pages_;
   std::size_t new_bytes_ = 0;

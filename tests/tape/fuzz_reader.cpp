@@ -26,7 +26,7 @@ std::string packed(std::string_view messages) {
     messages.remove_prefix(std::min(messages.size(), message.size() + kBetween.size()));
     const tape::FrameHeader header{
         0, frame / 2, frame % 2, 0, message.size() % 2 == 1, {frame, tape::Timestamp{frame} + 1000}};
-    bytes += packer.pack({header, {std::string(message)}}, tape::FramePacker::Effort::kFast);
+    bytes += packer.pack({header, {{message, nullptr}}}, tape::FramePacker::Effort::kFast);
   }
   return bytes;
 }

@@ -46,6 +46,19 @@ TEST_CASE("a segment holds a string once") {
   CHECK(encoder.backlog() / name.size() == 1);
 }
 
+TEST_CASE("a page is used again once all have let go of it, unless it is oversize") {
+  tape::PagePool pool;
+  std::shared_ptr<std::string> first = pool.take(1);
+  const std::string* const address = &first->append("text");
+  const std::shared_ptr<std::string> second = pool.take(1);
+  CHECK(second.get() != address);
+  first.reset();
+  CHECK(pool.take(2 * tape::PagePool::kPageSize)->capacity() >= 2 * tape::PagePool::kPageSize);
+  const std::shared_ptr<std::string> third = pool.take(tape::PagePool::kPageSize);
+  CHECK(third.get() == address);
+  CHECK(third->empty());
+}
+
 TEST_CASE("raw bytes keep their zeros among other arguments, and a list that is cut gives the start of them") {
   using enum tape::Argument::Type;
   const std::string bytes = std::string("\0t\0", 3) + std::string(253, '\xff');
