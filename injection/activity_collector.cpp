@@ -9,6 +9,7 @@ namespace {
 
 /// How long the program waits for a flush. CUPTI can deadlock, as when a signal handler calls `exit` inside it.
 constexpr std::chrono::seconds kFlushPatience{5};
+constexpr std::chrono::milliseconds kPatienceOnceStuck{500};
 /// The counts of a large program take a while to place in its source.
 constexpr std::chrono::seconds kProbePatience{180};
 constexpr std::chrono::milliseconds kSwitchPatience{300};
@@ -145,13 +146,11 @@ void ActivityCollector::flush_for_exit() {
   if (probes_)
     probes_->finish(Worker::Clock::now() +
                     (probes::Dispatch::occupies_this_thread() ? kFlushPatience : kProbePatience));
-  if (exiting_.exchange(true) && intake_.pool().lent() == 0) {
-    if (!intake_.await_logged_calls(Worker::Clock::now() + kFlushPatience))
-      links_.recorder.notify({"the last calls were not written in time at exit, and are missing"});
-    return;
-  }
+  if (exiting_.exchange(true) && intake_.pool().lent() == 0)
+    return intake_.await_logged_calls(Worker::Clock::now() + kFlushPatience);
   if (save_last_moments(true, Worker::Clock::now() + kFlushPatience)) return;
   abandon();
+  intake_.await_logged_calls(Worker::Clock::now() + kPatienceOnceStuck);
   outlet_.count_loss(tape::LossCause::kUnreadableBuffer, intake_.pool().lent());
   links_.recorder.notify({"CUPTI did not answer at exit: the last GPU work is missing"});
 }

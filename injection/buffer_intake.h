@@ -38,9 +38,9 @@ class BufferIntake {
   void flush_urgently();
   /// The same, and then makes CUPTI give up the rest, which loses the times of work that ends later.
   void flush_for_good();
-  /// Gets out what `--args` has logged, with no call to CUPTI, and returns whether that ended by `deadline`.
-  bool await_logged_calls(Worker::Clock::time_point deadline) {
-    return !call_speller_ || call_speller_->await_round(deadline);
+  /// Gets out what `--args` has logged, with no call to CUPTI, or counts a loss at `deadline`.
+  void await_logged_calls(Worker::Clock::time_point deadline) noexcept {
+    if (call_speller_ && !call_speller_->await_round(deadline)) outlet_.count_loss(tape::LossCause::kCallsUnread, 1);
   }
 
   /// The records of this thread's calls are the library's own, and are left out.

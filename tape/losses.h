@@ -27,6 +27,7 @@ enum class LossCause : std::uint8_t {
   kSourceUnread,
   kLaunchNotCaptured,
   kCallInterrupted,
+  kCallsUnread,
   kUnknown,  ///< Stands for any cause that a newer cutape knows. Keep it last.
 };
 

@@ -88,6 +88,12 @@ def test_a_call_from_a_late_exit_handler_is_kept(bench):
     assert trace.names("cuda_runtime") == ["cudaGetLastError"]
 
 
+def test_calls_that_a_stuck_cupti_keeps_from_the_tape_are_counted(bench):
+    bench.use_stand_in()
+    info = bench.record("stand_in_cases", "call_when_stuck", options=["--args"]).info
+    assert (info["calls"], info["lost"]) == (0, {"calls_unread": 1})
+
+
 @pytest.mark.parametrize(("inside", "kept"), [("driver", "cudaPeekAtLastError"), ("recorder", "cudaFree")])
 def test_when_a_signal_handler_calls_in_the_midst_of_a_call_one_is_kept_and_one_counted(bench, inside, kept):
     bench.use_stand_in()

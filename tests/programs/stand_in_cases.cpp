@@ -151,6 +151,13 @@ void call_at_exit(const Arguments& /*unused*/) {
   fake_cuda::init();
 }
 
+/// A call that is made when CUPTI has one of the recorder's threads stuck for good.
+void call_when_stuck(const Arguments& /*unused*/) {
+  fake_cuda::init();
+  fake_cuda::stand_in<void>("standInJam")();
+  call_runtime(CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020);
+}
+
 /// A signal handler makes a call in the midst of another: in the driver, or as the recorder reads the parameters.
 void interrupted_call(const Arguments& arguments) {
   static const auto size = static_cast<std::size_t>(getpagesize());
@@ -192,6 +199,7 @@ int main(int argc, char** argv) {
                    {"reused_handle", reused_handle},
                    {"long_call", long_call},
                    {"call_at_exit", call_at_exit},
+                   {"call_when_stuck", call_when_stuck},
                    {"interrupted_call", interrupted_call},
                    {"drop", drop},
                    {"reset", reset}},

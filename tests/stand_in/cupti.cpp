@@ -1,12 +1,22 @@
 // A libcupti for tests on machines with no GPU, chosen with CUTAPE_CUPTI. $STAND_IN_REFUSE makes it answer
 // `cuptiSubscribe` with that error number. The functions called standIn... are for tests/programs/fake_cuda.h.
 
+#include <unistd.h>
+
+#include <atomic>
 #include <cstdlib>
 #include <string>
 
 #include "tests/stand_in/engine.h"
 
 using cutape::stand_in::Engine;
+
+namespace {
+
+std::atomic<bool> jammed = false;
+std::atomic<bool> has_stuck = false;
+
+}  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, readability-named-parameter,
 // readability-inconsistent-declaration-parameter-name)
@@ -23,6 +33,10 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
 }
 
 CUptiResult cuptiGetTimestamp(uint64_t* time) {
+  while (jammed) {
+    has_stuck = true;
+    ::pause();
+  }
   *time = Engine::get().now();
   return CUPTI_SUCCESS;
 }
@@ -115,6 +129,10 @@ void standInCallBack(CUpti_CallbackDomain domain, CUpti_CallbackId id, const voi
   Engine::get().call_back(domain, id, data);
 }
 void standInCallDriver(CUpti_CallbackId id) { Engine::get().call_driver(id); }
+/// Returns once a thread has asked for the time, which from now on is never given.
+void standInJam() {
+  for (jammed = true; !has_stuck;) ::usleep(1000);
+}
 void standInDrop(size_t records) { Engine::get().drop(records); }
 bool standInDestroyContext() { return Engine::get().destroy_context(); }
 }
