@@ -19,10 +19,10 @@ class Journal {
   struct Block;
 
  public:
-  static constexpr std::size_t kBlockSize = 64 << 10;
+  static constexpr std::size_t kBlockSize = 256 << 10;
   /// When so many blocks have been begun since the last reading, `Reader::read_soon` or `read_now` is called.
-  static constexpr std::size_t kBlocksToReadSoon = 8;
-  static constexpr std::size_t kBlocksToReadNow = 64;
+  static constexpr std::size_t kBlocksToReadSoon = 4;
+  static constexpr std::size_t kBlocksToReadNow = 16;
 
   /// A thread's place in the journal. It must be `thread_local`, and serve one journal.
   class Pen {
