@@ -63,7 +63,9 @@ class ActivityCollector {
   static void on_request(std::uint8_t** buffer, std::size_t* size, std::size_t* most_records) noexcept;
   static void on_complete(CUcontext context, std::uint32_t stream, std::uint8_t* buffer, std::size_t size,
                           std::size_t used) noexcept;
-  static void on_callback(void* unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
+  /// It is all in one piece, since the driver leaves little of it in the processor's caches from one call to the next.
+  [[gnu::hot, gnu::flatten]] static void on_callback(void* unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                                     const void* data) noexcept;
 
   static inline std::atomic<ActivityCollector*> instance = nullptr;
 

@@ -59,9 +59,11 @@ void Callbacks::follow_every_call(bool on) {
 }
 
 void Callbacks::handle(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API)
-    handle_call(domain == CUPTI_CB_DOMAIN_RUNTIME_API ? tape::Api::kRuntime : tape::Api::kDriver, id,
-                *static_cast<const CUpti_CallbackData*>(data));
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API)
+    return handle_call(tape::Api::kRuntime, id, *static_cast<const CUpti_CallbackData*>(data));
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) [[likely]] {
+    return handle_call(tape::Api::kDriver, id, *static_cast<const CUpti_CallbackData*>(data));
+  }
   if (domain == CUPTI_CB_DOMAIN_NVTX) links_.intake.markers().handle(id, *static_cast<const CUpti_NvtxData*>(data));
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) handle_resource(id, *static_cast<const CUpti_ResourceData*>(data));
 }

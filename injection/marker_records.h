@@ -23,7 +23,7 @@ class MarkerRecords {
   static constexpr auto kCallbacks = std::to_array<CUpti_CallbackId>(
       {CUPTI_CBID_NVTX_nvtxRangeStartA, CUPTI_CBID_NVTX_nvtxRangeStartEx, CUPTI_CBID_NVTX_nvtxDomainRangeStartEx,
        CUPTI_CBID_NVTX_nvtxRangePop, CUPTI_CBID_NVTX_nvtxDomainRangePop});
-  void handle(CUpti_CallbackId id, const CUpti_NvtxData& call);
+  [[gnu::noinline]] void handle(CUpti_CallbackId id, const CUpti_NvtxData& call);
 
   tape::Event convert(const layout::Marker& marker, tape::Timestamp time);
   void declare(const layout::Name& name);

@@ -31,7 +31,9 @@ class TickClock {
 
   tape::Ticks now() const {
 #ifdef __x86_64__
-    if (use_counter_) return __builtin_ia32_rdtsc();
+    if (use_counter_) [[likely]] {
+      return __builtin_ia32_rdtsc();
+    }
 #endif
     return static_cast<tape::Ticks>(monotonic_now());
   }

@@ -110,7 +110,7 @@ void CallLog::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_Callba
     if (!entering && function.launch != Launch::Shape::kNone) log_launch(caller, function, call);
   } else if (entering) {
     if (recording_) log_entry(caller, api, call);
-  } else if (std::exchange(caller.open[number(api)], std::nullopt) == call.correlationId) {
+  } else if (std::exchange(caller.open[number(api)], std::nullopt) == call.correlationId) [[likely]] {
     log_return(caller, function, call);
   } else if (caller.displaced[number(api)] == call.correlationId) {
     caller.displaced[number(api)].reset();
@@ -122,8 +122,10 @@ void CallLog::log_entry(Caller& caller, tape::Api api, const CUpti_CallbackData&
   constexpr std::size_t kLine = 64;
   // With room for all that most calls add, a change of block is not counted in their time.
   char* at = journal_.reserve(caller.pen, 2 * kLargestSnapshot);
-  const std::size_t expected = 4 * kLine + std::min(std::exchange(caller.last_launch_size, 0), kLargestSnapshot);
-  for (std::size_t ahead = kLine; ahead <= expected; ahead += kLine) fetch_for_writing(at + ahead);
+  constexpr std::size_t kUsual = 4 * kLine;
+  for (std::size_t ahead = kLine; ahead <= kUsual; ahead += kLine) fetch_for_writing(at + ahead);
+  const std::size_t more = std::min(std::exchange(caller.last_launch_size, 0), kLargestSnapshot);
+  for (std::size_t ahead = kLine; ahead <= more; ahead += kLine) fetch_for_writing(at + kUsual + ahead);
   std::optional<std::uint32_t>& open = caller.open[number(api)];
   if (open && open != call.correlationId) caller.displaced[number(api)] = open;
   open = call.correlationId;

@@ -72,12 +72,11 @@ class CallLog {
   /// Holds a caller's pen while it lives.
   class Writing;
 
-  // These are kept out of `handle_call`, so that a callback which logs nothing saves few registers.
-  [[gnu::noinline]] void log_entry(Caller& caller, tape::Api api, const CUpti_CallbackData& call);
-  [[gnu::noinline]] void log_launch(Caller& caller, const Function& function, const CUpti_CallbackData& call);
-  [[gnu::noinline]] void log_return(Caller& caller, const Function& function, const CUpti_CallbackData& call);
+  void log_entry(Caller& caller, tape::Api api, const CUpti_CallbackData& call);
+  void log_launch(Caller& caller, const Function& function, const CUpti_CallbackData& call);
+  void log_return(Caller& caller, const Function& function, const CUpti_CallbackData& call);
   [[gnu::noinline]] void log_target(Caller& caller, const Function& function, const CUpti_CallbackData& call);
-  [[gnu::noinline]] const KernelSignature* learn_signature(CUfunction kernel, const char* mangled);
+  [[gnu::noinline, gnu::cold]] const KernelSignature* learn_signature(CUfunction kernel, const char* mangled);
   tape::Target target_of(const Function& function, const CUpti_CallbackData& call) const;
   void announce(std::string_view packed);
 

@@ -62,7 +62,7 @@ Launch Launch::from(Shape shape, const void* parameters) {
 }
 
 char* Launch::copy_arguments(const KernelSignature& signature, char* to) const {
-  if (void* const* next = arguments) {
+  if (void* const* next = arguments) [[likely]] {
     for (const KernelSignature::Parameter& parameter : signature.parameters) to = copy_one(*next++, parameter.size, to);
     return to;
   }

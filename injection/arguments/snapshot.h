@@ -15,7 +15,7 @@ bool has_pointers_to_follow(const Type& parameters);
 
 /// Completes a `snapshot` that holds the structure so far, and returns its size. What a call that failed was to fill in
 /// is not read. No pointer, however bad, can make it fault.
-std::size_t follow_pointers(const Type& parameters, char* snapshot, bool succeeded);
+[[gnu::noinline]] std::size_t follow_pointers(const Type& parameters, char* snapshot, bool succeeded);
 
 /// Appends the arguments in the `bytes` of a snapshot.
 void spell_parameters(const Type& parameters, std::string_view bytes, std::string& packed);
