@@ -9,7 +9,7 @@ namespace {
 
 /// How long the program waits for a flush. CUPTI can deadlock, as when a signal handler calls `exit` inside it.
 constexpr std::chrono::seconds kFlushPatience{5};
-constexpr std::chrono::milliseconds kPatienceOnceStuck{500};
+constexpr std::chrono::milliseconds kPatienceOnceStuck{100};
 /// The counts of a large program take a while to place in its source.
 constexpr std::chrono::seconds kProbePatience{180};
 constexpr std::chrono::milliseconds kSwitchPatience{300};
@@ -139,7 +139,9 @@ bool ActivityCollector::make_call_of_our_own() {
 bool ActivityCollector::save_last_moments(bool for_good, Worker::Clock::time_point deadline) noexcept {
   if (probes_ && for_good) probes_->finish(deadline - (deadline - Worker::Clock::now()) / 2);
   flush_due_ = for_good ? Flush::kForGood : Flush::kUrgent;
-  return flusher_ && flusher_->await_round(deadline);
+  if (flusher_ && flusher_->await_round(deadline)) return true;
+  intake_.await_logged_calls(Worker::Clock::now() + kPatienceOnceStuck);
+  return false;
 }
 
 void ActivityCollector::flush_for_exit() {
@@ -150,7 +152,6 @@ void ActivityCollector::flush_for_exit() {
     return intake_.await_logged_calls(Worker::Clock::now() + kFlushPatience);
   if (save_last_moments(true, Worker::Clock::now() + kFlushPatience)) return;
   abandon();
-  intake_.await_logged_calls(Worker::Clock::now() + kPatienceOnceStuck);
   outlet_.count_loss(tape::LossCause::kUnreadableBuffer, intake_.pool().lent());
   links_.recorder.notify({"CUPTI did not answer at exit: the last GPU work is missing"});
 }

@@ -38,7 +38,7 @@ class ActivityCollector {
   void follow(const tape::Window& window, bool here);
 
   /// Gets out all that has ended, because the process is about to go. Safe in a signal handler: it calls nothing of
-  /// CUPTI's, and only waits for the collector's thread, until `deadline` at the latest.
+  /// CUPTI's, and only waits for the collector's threads, until a tenth of a second after `deadline` at the latest.
   bool save_last_moments(bool for_good, Worker::Clock::time_point deadline) noexcept;
 
   /// Takes every record that CUPTI has, finished or not, and ends the regular flushes: CUDA is about to shut down.

@@ -9,6 +9,8 @@ namespace {
 
 constexpr std::int64_t kLongestMarkerHold = 500'000'000;
 constexpr std::size_t kLargestRecord = 256;
+/// Longer than a drain waits for a stalled disk.
+constexpr std::chrono::seconds kDrainPatience{2};
 
 }  // namespace
 
@@ -25,8 +27,9 @@ BufferIntake::BufferIntake(const Cupti& cupti, const CallTable& calls, nvtx::Out
     withheld_.emplace(cupti, converter_, clock_);
   }
   if (!settings.args) return;
-  call_log_.emplace(cupti, calls, outlet,
-                    arguments::Journal::Reader{[this] { call_speller_->wake(); }, [this] { drain_call_log(); }});
+  call_log_.emplace(
+      cupti, calls, outlet,
+      arguments::Journal::Reader{[this] { call_speller_->wake(); }, [this] { drain_call_log_or_stall(); }});
   call_speller_.emplace("cutape calls", [this] {
     try {
       drain_call_log();
@@ -75,8 +78,27 @@ void BufferIntake::consume(std::uint8_t* buffer, std::size_t used) {
 
 void BufferIntake::drain_call_log() {
   const std::scoped_lock lock(mutex_);
+  convert_logged_calls();
+}
+
+void BufferIntake::drain_call_log_or_stall() {
+  if (call_log_->is_stalled()) return;
+  const std::uint64_t begun = drains_begun_;
+  if (const std::unique_lock lock(mutex_, kDrainPatience); lock) return convert_logged_calls();
+  if (drains_begun_ == begun) call_log_->stall();
+}
+
+void BufferIntake::convert_logged_calls() {
+  ++drains_begun_;
+  draining_ = true;
   call_log_->drain([this](const tape::Call& call, std::uint32_t result) { converter_.add(call, result); });
   converter_.end_buffer(false);
+  draining_ = false;
+}
+
+void BufferIntake::await_logged_calls(Worker::Clock::time_point deadline) noexcept {
+  if (!call_speller_ || call_speller_->await_round(deadline)) return;
+  if (call_log_->has_unread() || draining_) outlet_.count_loss(tape::LossCause::kCallsUnread, 1);
 }
 
 void BufferIntake::flush_and_look(bool urgent) {

@@ -38,10 +38,9 @@ class BufferIntake {
   void flush_urgently();
   /// The same, and then makes CUPTI give up the rest, which loses the times of work that ends later.
   void flush_for_good();
-  /// Gets out what `--args` has logged, with no call to CUPTI, or counts a loss at `deadline`.
-  void await_logged_calls(Worker::Clock::time_point deadline) noexcept {
-    if (call_speller_ && !call_speller_->await_round(deadline)) outlet_.count_loss(tape::LossCause::kCallsUnread, 1);
-  }
+  /// Gets out what `--args` has logged, with no call to CUPTI, or counts a loss at `deadline`. Safe in a signal
+  /// handler.
+  void await_logged_calls(Worker::Clock::time_point deadline) noexcept;
 
   /// The records of this thread's calls are the library's own, and are left out.
   void ignore_calling_thread();
@@ -49,6 +48,9 @@ class BufferIntake {
 
  private:
   void drain_call_log();
+  /// For a program's thread that has outrun the speller. It waits only while somebody makes headway.
+  void drain_call_log_or_stall();
+  void convert_logged_calls();
   void flush_and_look(bool urgent);
   void sample_clock();
 
@@ -57,8 +59,11 @@ class BufferIntake {
   bool pinpoint_faults_;
   BufferPool pool_;
   std::optional<arguments::CallLog> call_log_;
+  std::atomic<std::uint64_t> drains_begun_ = 0;
+  std::atomic<bool> draining_ = false;
 
-  std::mutex mutex_;  ///< Guards the rest. It is never held while CUPTI flushes, since that delivers on another thread.
+  /// Guards the rest. It is never held while CUPTI flushes, since that delivers on another thread.
+  std::timed_mutex mutex_;
   CuptiClock clock_;
   RecordConverter converter_;
   std::optional<salvage::WithheldBuffers> withheld_;

@@ -49,7 +49,7 @@ class Encoder {
 
   /// The frames that have ended, oldest first.
   std::vector<Frame> take_frames();
-  /// The memory held by events that have not been taken.
+  /// The size of the events that have not been taken.
   std::size_t backlog() const { return frame_bytes_ + (builder_ ? builder_->size() : 0); }
 
  private:

@@ -32,7 +32,7 @@ constexpr auto kLossTable = std::to_array<LossDescription>({
      "times that the counts or samples of kernels could not be taken, or were not read before the end"},
     {"launch_not_captured", "launches that --capture-kernel chose, and that could not be captured"},
     {"call_interrupted", "calls that --args left out because a thread was in two at once, as in a signal handler"},
-    {"calls_unread", "times that the last calls under --args were not read before the end, as when CUPTI is stuck"},
+    {"calls_unread", "times that --args left calls out because they were not read in time, as when CUPTI is stuck"},
     {"unknown", "losses of a kind that only a newer cutape knows; upgrade to see their cause"},
 });
 static_assert(kLossTable.size() == number(LossCause::kUnknown) + 1U);

@@ -109,8 +109,8 @@ void CallLog::handle_call(tape::Api api, CUpti_CallbackId id, const CUpti_Callba
       !function.shown_inside_runtime) {
     if (!entering && function.launch != Launch::Shape::kNone) log_launch(caller, function, call);
   } else if (entering) {
-    if (recording_) log_entry(caller, api, call);
-  } else if (std::exchange(caller.open[number(api)], std::nullopt) == call.correlationId) [[likely]] {
+    if (recording_ && !stalled_) log_entry(caller, api, call);
+  } else if (std::exchange(caller.open[number(api)], std::nullopt) == call.correlationId) {
     log_return(caller, function, call);
   } else if (caller.displaced[number(api)] == call.correlationId) {
     caller.displaced[number(api)].reset();
@@ -223,7 +223,12 @@ void CallLog::announce(std::string_view packed) {
   outlet_.record({&event, 1});
 }
 
+void CallLog::stall() {
+  if (!stalled_.exchange(true)) outlet_.count_loss(tape::LossCause::kCallsUnread, 1);
+}
+
 void CallLog::drain(const Use& use) {
+  if (stalled_) stalled_ = false;  // A store would take its cache line from the program's threads.
   // An entry that the journal does not give yet is published after the first sample, and those that it gives, before
   // the second. Ticks that were read before their interval, as when a kernel's signature had to be learnt, count as its
   // start.

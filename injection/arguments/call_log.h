@@ -33,6 +33,11 @@ class CallLog {
 
   /// For one thread at a time.
   void drain(const Use& use);
+  /// Leaves new calls out until it is next drained, and counts that once.
+  void stall();
+  bool is_stalled() const { return stalled_; }
+  /// Safe in a signal handler.
+  bool has_unread() noexcept { return journal_.has_unread(); }
 
  private:
   struct Function {
@@ -89,6 +94,7 @@ class CallLog {
   std::array<std::vector<Function>, 2> functions_;
   nvtx::TickClock clock_;
   std::atomic<bool> recording_ = false;
+  std::atomic<bool> stalled_ = false;
   KernelSignatures signatures_;
   Journal journal_;
 

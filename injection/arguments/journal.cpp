@@ -68,4 +68,9 @@ std::vector<Journal::Passage> Journal::read() {
   return passages;
 }
 
+bool Journal::has_unread() noexcept {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  return !lock || std::ranges::any_of(blocks_, [](const auto& block) { return block->published != block->read; });
+}
+
 }  // namespace cutape::injection::arguments

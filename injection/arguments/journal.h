@@ -19,10 +19,10 @@ class Journal {
   struct Block;
 
  public:
-  static constexpr std::size_t kBlockSize = 256 << 10;
+  static constexpr std::size_t kBlockSize = 128 << 10;
   /// When so many blocks have been begun since the last reading, `Reader::read_soon` or `read_now` is called.
-  static constexpr std::size_t kBlocksToReadSoon = 4;
-  static constexpr std::size_t kBlocksToReadNow = 16;
+  static constexpr std::size_t kBlocksToReadSoon = 8;
+  static constexpr std::size_t kBlocksToReadNow = 32;
 
   /// A thread's place in the journal. It must be `thread_local`, and serve one journal.
   class Pen {
@@ -72,6 +72,8 @@ class Journal {
   /// What has been published since the last time, with each thread's in its order. It is valid until the next time.
   /// For one thread at a time.
   std::vector<Passage> read();
+  /// Whether `read` would give anything. It never waits, and says yes when it cannot tell.
+  bool has_unread() noexcept;
 
  private:
   struct alignas(64) Block {        // A cache line of its own.

@@ -55,6 +55,7 @@ def test_outputs_are_read_on_return_and_a_bad_pointer_is_shown_and_not_followed(
         "cuModuleGetFunction(hfunc=0x0, hmod=0x0, name=BAD) = CUDA_ERROR_NOT_FOUND",
         "cudaMemcpy(dst=0x0, src=0x0, count=7, kind=cudaMemcpyHostToDevice) = cudaSuccess",
         "cudaDeviceSynchronize() = cudaSuccess",
+        f'cudaStreamSetAttribute(stream=0x0, attr=cudaLaunchAttributePriority, param="{"0022ff":0<128}") = cudaSuccess',
         "cudaLaunchKernel(func=0x0, gridDim=[1, 2, 3], blockDim=[4, 5, 6], args=0x0, sharedMem=0, stream=0x0, launch="
         '{kernel="work()", grid=[1, 2, 3], block=[4, 5, 6], shared_memory=0, stream=0x0, arguments=[]}) = cudaSuccess',
     ]
@@ -62,7 +63,7 @@ def test_outputs_are_read_on_return_and_a_bad_pointer_is_shown_and_not_followed(
 
 def test_a_flood_of_calls_loses_none_and_a_pause_or_no_option_records_none(bench):
     bench.use_stand_in()
-    for options, calls in [(["--args"], 200_007), (["--args", "--paused"], 0), ([], 0)]:
+    for options, calls in [(["--args"], 200_008), (["--args", "--paused"], 0), ([], 0)]:
         info = bench.record("stand_in_cases", "calls", 200_000, options=[*options, "--export", "none"]).info
         assert (info["calls"], info["lost"]) == (calls, {})
 
@@ -88,10 +89,13 @@ def test_a_call_from_a_late_exit_handler_is_kept(bench):
     assert trace.names("cuda_runtime") == ["cudaGetLastError"]
 
 
-def test_calls_that_a_stuck_cupti_keeps_from_the_tape_are_counted(bench):
+@pytest.mark.parametrize(
+    ("calls", "ending", "times"), [(0, "_exit", None), (1, "_exit", 1), (1, "return", 1), (500_000, "_exit", 2)]
+)
+def test_a_stuck_cupti_does_not_hang_the_program_and_calls_that_it_costs_are_counted(bench, calls, ending, times):
     bench.use_stand_in()
-    info = bench.record("stand_in_cases", "call_when_stuck", options=["--args"]).info
-    assert (info["calls"], info["lost"]) == (0, {"calls_unread": 1})
+    info = bench.record("stand_in_cases", "calls_when_stuck", calls, ending, options=["--args"]).info
+    assert (info["calls"], info["lost"].get("calls_unread")) == (0, times)
 
 
 @pytest.mark.parametrize(("inside", "kept"), [("driver", "cudaPeekAtLastError"), ("recorder", "cudaFree")])

@@ -104,6 +104,10 @@ void calls_with_arguments(const Arguments& arguments) {
   const cudaMemcpy_v3020_params copy{nullptr, nullptr, 7, cudaMemcpyHostToDevice};
   tell_of(kRuntime, CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy_v3020, &copy, 0);
   tell_of(kRuntime, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceSynchronize_v3020, nullptr, 0);
+  cudaStreamAttrValue value{};
+  value.priority = 0x00ff2200;
+  const cudaStreamSetAttribute_v11000_params set{nullptr, cudaStreamAttributePriority, &value};
+  tell_of(kRuntime, CUPTI_RUNTIME_TRACE_CBID_cudaStreamSetAttribute_v11000, &set, 0);
 
   const cudaLaunchKernel_v7000_params launch{nullptr, {1, 2, 3}, {4, 5, 6}, nullptr, 0, nullptr};
   const cuLaunchKernel_params inner{nullptr, 1, 2, 3, 4, 5, 6, 0, nullptr, nullptr, nullptr};
@@ -151,11 +155,13 @@ void call_at_exit(const Arguments& /*unused*/) {
   fake_cuda::init();
 }
 
-/// A call that is made when CUPTI has one of the recorder's threads stuck for good.
-void call_when_stuck(const Arguments& /*unused*/) {
+/// So many calls are made when CUPTI has one of the recorder's threads stuck for good. Then it ends in the way named.
+void calls_when_stuck(const Arguments& arguments) {
   fake_cuda::init();
   fake_cuda::stand_in<void>("standInJam")();
-  call_runtime(CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020);
+  for (long left = std::stol(arguments.at(0)); left > 0; --left)
+    call_runtime(CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020);
+  if (arguments.at(1) == "_exit") _exit(0);
 }
 
 /// A signal handler makes a call in the midst of another: in the driver, or as the recorder reads the parameters.
@@ -199,7 +205,7 @@ int main(int argc, char** argv) {
                    {"reused_handle", reused_handle},
                    {"long_call", long_call},
                    {"call_at_exit", call_at_exit},
-                   {"call_when_stuck", call_when_stuck},
+                   {"calls_when_stuck", calls_when_stuck},
                    {"interrupted_call", interrupted_call},
                    {"drop", drop},
                    {"reset", reset}},
