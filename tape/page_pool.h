@@ -7,8 +7,8 @@
 
 namespace cutape::tape {
 
-/// Memory that one thread fills and another gives up, used again and again. If it were freed, `malloc` would hand it
-/// back to the system, and in a virtual machine to fault it in again costs more than all else that is done with it.
+/// Memory that one thread fills and another gives up, used again and again. If it were freed, `malloc` would often
+/// hand it back to the system, and to fault it in again is slow, above all in a virtual machine.
 /// Copies of a pool are the same pool.
 class PagePool {
  public:
