@@ -40,6 +40,10 @@ class Parts {
     std::ranges::transform(times_, other.times_, times_.begin(), std::plus());
     return *this;
   }
+  Parts& operator-=(const Parts& other) {
+    std::ranges::transform(times_, other.times_, times_.begin(), std::minus());
+    return *this;
+  }
 
  private:
   std::array<std::int64_t, kCount> times_{};

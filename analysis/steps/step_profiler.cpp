@@ -93,10 +93,25 @@ void StepProfiler::count(const Profile& profile, std::int64_t sign) {
   for (const auto& [id, time] : profile.work) tape::add_time(work_[id].in_all, sign * time);
 }
 
+// Where steps vary widely, as on a busy host, a stall need not stand out by the step's time alone.
+bool StepProfiler::has_rare_stall(const Slow& slow, const Parts& all) const {
+  constexpr std::int64_t kTimesItsMean = 10;
+  const std::int64_t median = weights_.median();
+  const std::int64_t least = std::max(median / 2, kMinExcess);
+  const auto is_stall = [&](Part part) {
+    return slow.profile.parts[part] > std::max(least, all[part] / counted_ * kTimesItsMean);
+  };
+  return slow.weight > static_cast<double>(median + least) &&
+         std::ranges::any_of(std::array{Part::kAllocation, Part::kLoading, Part::kGarbageCollection}, is_stall);
+}
+
 Steps StepProfiler::finish(const RangeStems& ranges) {
   const std::int64_t median = weights_.median();
   const std::int64_t limit = median + std::max({median, 6 * (weights_.quantile(0.75) - median), kMinExcess});
-  std::erase_if(slowest_, [&](const Slow& each) { return each.weight <= static_cast<double>(limit); });
+  Parts all;
+  for (const auto& [weight, alike] : by_weight_) all += alike.second;
+  const auto is_within_limit = [&](const Slow& each) { return each.weight <= static_cast<double>(limit); };
+  std::erase_if(slowest_, [&](const Slow& each) { return is_within_limit(each) && !has_rare_stall(each, all); });
   std::ranges::sort(slowest_, std::greater(),
                     [](const Slow& each) { return std::pair(each.span.duration(), ~each.index); });
   for (const Slow& slow : slowest_) count(slow.profile, -1);
@@ -104,6 +119,12 @@ Steps StepProfiler::finish(const RangeStems& ranges) {
   for (const auto& [weight, alike] : by_weight_) {
     (weight > limit ? steps_.outlier_count : usual_count) += alike.first;
     if (weight <= limit) steps_.usual += alike.second;
+  }
+  for (const Slow& slow : slowest_) {
+    if (!is_within_limit(slow)) continue;
+    ++steps_.outlier_count;
+    --usual_count;
+    steps_.usual -= slow.profile.parts;
   }
   steps_.outlier_count = std::max(steps_.outlier_count, std::ssize(slowest_));
   for (std::size_t part = 0; part < Parts::kCount && usual_count > 0; ++part)

@@ -53,6 +53,8 @@ class StepProfiler {
   };
 
   void count(const Profile& profile, std::int64_t sign);
+  /// `all` is the sum of the steady steps' parts.
+  bool has_rare_stall(const Slow& slow, const Parts& all) const;
   /// The line whose time in `part` is furthest above its usual, and by how much.
   std::pair<const model::Location*, std::int64_t> top_line(const Profile& profile, Part part) const;
   void explain(const Slow& slow, const RangeStems& ranges, Outlier& outlier) const;

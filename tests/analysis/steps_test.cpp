@@ -87,6 +87,28 @@ Lines rules_of(const analysis::Report& report) {
 
 }  // namespace
 
+TEST_CASE("where steps vary widely, a rare stall is an outlier though its step is under twice the median") {
+  const std::uint64_t stalls_every = GENERATE(100U, 4U);
+  SimulatedJob job;
+  for (std::uint64_t index = 1; index <= 120; ++index) {
+    job.in_range("step", [&] {
+      for (int left = 10; left > 0; --left) {
+        job.launch("work", 10'000);
+        job.work_on_cpu(static_cast<std::int64_t>(3 + index % 3) * kMillisecond);
+        if (index % stalls_every == 1) job.call("cudaMalloc", tape::Purpose::kAllocate, index > 1 ? 2'500'000 : 0);
+      }
+      job.launch("work", 10'000);
+    });
+  }
+  const analysis::Steps steps = job.report().steps.at(0);
+  REQUIRE(steps.outliers.size() == (stalls_every == 100 ? 1 : 0));
+  CHECK(steps.outlier_count == std::ssize(steps.outliers));
+  if (stalls_every != 100) return;
+  CHECK(std::pair(steps.outliers[0].index, steps.outliers[0].cause) ==
+        std::pair(101UL, std::optional(Part::kAllocation)));
+  CHECK(steps.usual[Part::kAllocation] < kMillisecond / 10);
+}
+
 TEST_CASE("the steps, the warm-up and the outlier of any generated job are found, and a step's parts sum to it") {
   for (unsigned seed = 0; seed < 60; ++seed) {
     Training job(seed);
