@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/text/quoting.h"
@@ -11,12 +12,15 @@ namespace {
 
 constexpr const char* kFileName = "libcuda.so.1";
 
+constexpr auto kErrorNames = std::to_array<std::pair<std::uint32_t, std::string_view>>({
+#include "driver_errors.inc"
+});
+
 }  // namespace
 
-std::string Status::name() const {
-  const char* known = nullptr;
-  Function<decltype(cuGetErrorName)>(library, "cuGetErrorName")(code, &known);
-  return known != nullptr ? known : fmt::format("error {}", static_cast<int>(code));
+std::string error_name(std::uint32_t result) {
+  const auto* known = std::ranges::find(kErrorNames, result, [](const auto& each) { return each.first; });
+  return known != kErrorNames.end() ? std::string(known->second) : fmt::format("error {}", result);
 }
 
 void Status::require(std::string_view hint) const {

@@ -26,17 +26,18 @@ T required(Result<T> result) {
   return std::move(*result);
 }
 
+/// Such as "CUDA_ERROR_INVALID_VALUE".
+std::string error_name(std::uint32_t result);
+
 /// What a call of the driver returned.
 struct Status {
   explicit operator bool() const { return code == CUDA_SUCCESS; }
-  /// Such as "CUDA_ERROR_INVALID_VALUE".
-  std::string name() const;
+  std::string name() const { return error_name(code); }
   /// Throws a `Failure` unless the call succeeded.
   void require(std::string_view hint = {}) const;
 
   CUresult code = CUDA_SUCCESS;
   const char* call = "";
-  DynamicLibrary library = {};
 };
 
 /// One of the driver's functions. If this driver lacks it, it returns CUDA_ERROR_NOT_SUPPORTED.
@@ -46,15 +47,14 @@ class Function;
 template <class... Parameters>
 class Function<CUresult(Parameters...)> {
  public:
-  Function(const DynamicLibrary& library, const char* name) : library_(library), function_(library, name) {}
+  Function(const DynamicLibrary& library, const char* name) : function_(library, name) {}
 
   explicit operator bool() const { return function_ != nullptr; }
   Status operator()(Parameters... parameters) const {
-    return {*this ? function_(parameters...) : CUDA_ERROR_NOT_SUPPORTED, function_.name(), library_};
+    return {*this ? function_(parameters...) : CUDA_ERROR_NOT_SUPPORTED, function_.name()};
   }
 
  private:
-  DynamicLibrary library_;
   LibraryFunction<CUresult(Parameters...)> function_;
 };
 
@@ -129,8 +129,13 @@ struct Driver {
   Function<decltype(cuLaunchKernelEx)> launch{library, "cuLaunchKernelEx"};
   Function<decltype(cuEventCreate)> create_event{library, "cuEventCreate"};
   Function<decltype(cuEventRecord)> record_event{library, "cuEventRecord"};
+  Function<CUresult(CUevent)> destroy_event{library, "cuEventDestroy_v2"};
+  Function<decltype(cuStreamWaitEvent)> wait_for_event{library, "cuStreamWaitEvent"};
   Function<decltype(cuEventElapsedTime)> elapsed_time{library, "cuEventElapsedTime"};
 
+  Function<decltype(cuGraphInstantiateWithFlags)> instantiate{library, "cuGraphInstantiateWithFlags"};
+  Function<decltype(cuGraphExecGetFlags)> executable_flags{library, "cuGraphExecGetFlags"};
+  Function<decltype(cuGraphExecDestroy)> destroy_executable{library, "cuGraphExecDestroy"};
   Function<decltype(cuGraphGetNodes)> graph_nodes{library, "cuGraphGetNodes"};
   Function<decltype(cuGraphNodeGetType)> node_type{library, "cuGraphNodeGetType"};
   Function<decltype(cuGraphChildGraphNodeGetGraph)> child_graph{library, "cuGraphChildGraphNodeGetGraph"};

@@ -53,6 +53,7 @@ struct Cupti {
   // These may be null.
   LibraryFunction<decltype(cuptiActivityEnable)> enable_and_dump{library, "cuptiActivityEnableAndDump"};
   LibraryFunction<decltype(cuptiGetGraphNodeId)> get_node_id{library, "cuptiGetGraphNodeId"};
+  LibraryFunction<CUptiResult(CUgraphExec, std::uint32_t*)> get_executable_id{library, "cuptiGetGraphExecId"};
   LibraryFunction<decltype(cuptiGetDeviceId)> get_device_id{library, "cuptiGetDeviceId"};
   LibraryFunction<decltype(cuptiActivityConfigureUnifiedMemoryCounter)> configure_unified_memory{
       library, "cuptiActivityConfigureUnifiedMemoryCounter"};

@@ -6,6 +6,7 @@
 #include "injection/cupti/callbacks/call_stacks.h"
 #include "injection/cupti/callbacks/device_launches.h"
 #include "injection/cupti/callbacks/graph_labels.h"
+#include "injection/cupti/callbacks/graph_twins.h"
 #include "injection/cupti/callbacks/launch_names.h"
 #include "injection/cupti/callbacks/own_work.h"
 #include "injection/cupti/memory/device_memory.h"
@@ -27,6 +28,7 @@ struct ProgramState {
         names(driver),
         stacks(services.stacks, sink),
         labels(cupti, names, services),
+        twins(cupti, driver),
         memory(sink),
         blocks(cupti, stacks, services.allocations),
         migrations(cupti) {}
@@ -37,6 +39,7 @@ struct ProgramState {
   LaunchNames names;
   CallStacks stacks;
   GraphLabels labels;
+  GraphTwins twins;
   DeviceMemory memory;
   DriverBlocks blocks;
   Migrations migrations;

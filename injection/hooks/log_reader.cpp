@@ -83,11 +83,10 @@ void LogReader::read_entry(const LogEntry& entry, Position position) {
               entry.stack});
 }
 
-// That call only looks in a table, and works before the driver has started and after it has shut down.
 std::string_view LogReader::error_name(std::uint32_t result) {
   if (result == 0) return {};
   std::string& name = error_names_[result];
-  if (name.empty()) name = driver::Status{static_cast<CUresult>(result), "", links_.driver.library}.name();
+  if (name.empty()) name = driver::error_name(result);
   return name;
 }
 

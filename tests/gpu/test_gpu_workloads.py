@@ -65,13 +65,33 @@ def test_sampled_graphs_have_the_totals_of_every_node(bench, cupti):
     assert len(recording.trace.slices("kernel")) == 4 + 3 * (50 - whole)
 
 
-@pytest.mark.parametrize("case", ["layers", "updated", "conditional"])
+@needs_nsys
+def test_copies_to_a_context_that_is_made_late_are_recorded(bench):
+    assert assert_counts_equal_nsys(bench, bench.program("gpu_graphs"), "peers").info["copies"] >= 3
+
+
+@pytest.mark.alone
+def test_a_sample_does_not_slow_the_launches_after_it(bench):
+    whole, sampled = (bench.record("gpu_graphs", "usual-launch", options=["--graphs", m]) for m in ("whole", "sampled"))
+    # Timed in place, they would take 13% longer.
+    assert int(sampled.run.stdout.split()[0]) < 1.05 * int(whole.run.stdout.split()[0])
+    assert [row["count"] for row in sampled.report["kernels"]] == [200 * 300]
+
+
+@pytest.mark.parametrize("case", ["layers", "updated", "reused", "conditional"])
 def test_sampled_graphs_follow_updates_and_conditions(bench, case):
     recording = bench.record("gpu_graphs", case, options=["--graphs", "sampled"])
     assert recording.run.stdout == bench.run(bench.program("gpu_graphs"), case).stdout
     if case != "conditional":
-        sampled = {each["name"]: each["count"] for each in recording.report["kernels"]}
-        assert sampled == {each["name"]: each["count"] for each in bench.record("gpu_graphs", case).report["kernels"]}
+        by_node = bench.record("gpu_graphs", case)
+        for table in ("kernels", "calls"):
+            sampled, true = ({row["name"]: row["count"] for row in each.report[table]} for each in (recording, by_node))
+            assert sampled == true
+        labels = [
+            {kernel["args"].get("captured in") for kernel in each.trace.slices("kernel")}
+            for each in (recording, by_node)
+        ]
+        assert labels[0] == labels[1]
 
 
 @pytest.mark.alone

@@ -1,6 +1,8 @@
 // Programs for a real GPU that use graphs, events and every kind of allocation.
 #include <nvtx3/nvToolsExt.h>
 
+#include <algorithm>
+#include <chrono>
 #include <iostream>
 
 #include "tests/programs/cases.h"
@@ -9,6 +11,11 @@
 
 __global__ void add(int* sum, int more) { *sum += more; }
 __global__ void linger(std::uint64_t nanoseconds) { spin_for(nanoseconds); }
+__global__ void add_slowly(volatile int* sum) {
+  const int before = *sum;
+  spin_for(20'000'000);
+  *sum = before + 1;
+}
 __global__ void go_on_below(cudaGraphConditionalHandle loop, const int* sum, int limit) {
   cudaGraphSetConditional(loop, *sum < limit ? 1 : 0);
 }
@@ -111,6 +118,47 @@ void updated(const Arguments& /*unused*/) {
   bench.replay(ready, 2);
 }
 
+/// One graph is launched on two streams, with nothing between them but the driver's own order. Then another is changed
+/// between its launches.
+void reused(const Arguments& /*unused*/) {
+  const Bench bench;
+  const Bench other;
+  check(cudaDeviceSynchronize());
+  cudaGraphExec_t slow = instantiate(bench.capture([&] { add_slowly<<<1, 1, 0, bench.stream>>>(bench.sum); }));
+  for (cudaStream_t stream : {bench.stream, other.stream, bench.stream}) check(cudaGraphLaunch(slow, stream));
+  check(cudaDeviceSynchronize());
+
+  cudaGraph_t graph = bench.capture([&] {
+    bench.add_in("switched", 100);
+    bench.add_in("kept", 1000);
+  });
+  cudaGraphNode_t node = nullptr;
+  std::size_t count = 1;
+  cudaGraphExec_t ready = nullptr;
+  check(cudaGraphGetRootNodes(graph, &node, &count));
+  check(cudaGraphInstantiate(&ready, graph));
+  bench.replay(ready, 2);
+  check(cudaGraphNodeSetEnabled(ready, node, 0));
+  bench.replay(ready, 2);
+}
+
+/// Prints the nanoseconds of the usual launch of a graph of 300 nodes.
+void usual_launch(const Arguments& /*unused*/) {
+  const Bench bench;
+  cudaGraphExec_t ready = instantiate(bench.capture([&] {
+    for (int left = 300; left > 0; --left) linger<<<1, 1, 0, bench.stream>>>(1500);
+  }));
+  std::vector<std::chrono::nanoseconds> times(200);
+  for (std::chrono::nanoseconds& time : times) {
+    const auto start = std::chrono::steady_clock::now();
+    check(cudaGraphLaunch(ready, bench.stream));
+    check(cudaStreamSynchronize(bench.stream));
+    time = std::chrono::steady_clock::now() - start;
+  }
+  std::sort(times.begin(), times.end());
+  std::printf("%ld\n", times[times.size() / 2].count());
+}
+
 void conditional(const Arguments& /*unused*/) {
   const Bench bench;
   cudaGraph_t graph = nullptr;
@@ -186,6 +234,22 @@ void waits(const Arguments& /*unused*/) {
   check(cudaDeviceSynchronize());
 }
 
+/// Copies between two contexts, of which the second is made late.
+void peers(const Arguments& /*unused*/) {
+  const Bench bench;
+  CUcontext first = nullptr;
+  CUcontext second = nullptr;
+  void* there = nullptr;
+  driver<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent")(&first);
+  driver<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate_v2")(&second, 0, 0);
+  check(cudaMalloc(&there, sizeof(int)));
+  driver<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent")(first);
+  bench.add_in("before");
+  driver<decltype(cuMemcpyPeer)>("cuMemcpyPeer")(reinterpret_cast<CUdeviceptr>(there), second,
+                                                 reinterpret_cast<CUdeviceptr>(bench.sum), first, sizeof(int));
+  check(cudaMemcpy(there, bench.sum, sizeof(int), cudaMemcpyDefault));
+}
+
 /// The memory that it holds goes 64, 96, 32, 48, 32 and 0 MiB.
 void memory(const Arguments& /*unused*/) {
   constexpr std::size_t kMebibyte = 1 << 20;
@@ -211,11 +275,14 @@ void memory(const Arguments& /*unused*/) {
 int main(int argc, char** argv) {
   return run_case({{"layers", layers},
                    {"updated", updated},
+                   {"reused", reused},
+                   {"usual-launch", usual_launch},
                    {"conditional", conditional},
                    {"dependent", dependent},
                    {"steps", steps},
                    {"hang", hang},
                    {"waits", waits},
+                   {"peers", peers},
                    {"memory", memory}},
                   argc, argv);
 }

@@ -27,8 +27,7 @@ CUpti_ActivityKind kernel_kind(const settings::Settings& settings) {
 }
 
 std::vector<CUpti_ActivityKind> kinds_for(const Cupti& cupti, const settings::Settings& settings) {
-  std::vector<CUpti_ActivityKind> kinds = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-                                           CUPTI_ACTIVITY_KIND_MEMSET};
+  std::vector<CUpti_ActivityKind> kinds = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
   if (!always_times_kernels(settings)) kinds.insert(kinds.begin(), kernel_kind(settings));
   if (records_whole_apis(cupti, settings))
     kinds.insert(kinds.end(), {CUPTI_ACTIVITY_KIND_RUNTIME, CUPTI_ACTIVITY_KIND_DRIVER});

@@ -26,7 +26,7 @@ Result<CUpti_SubscriberHandle> attach(const Cupti& cupti, const settings::Settin
                                       CUpti_BuffersCallbackCompleteFunc on_complete);
 
 /// Turns on or off the records of calls and of GPU work that `settings` ask for. CUPTI counts how often a call has been
-/// turned on, so the two must alternate.
+/// turned on, so the two must alternate. Copies between GPUs are left to `PeerCopies`.
 Result<> switch_activity(const Cupti& cupti, const CallTable& calls, const settings::Settings& settings, bool on);
 
 }  // namespace cutape::cupti

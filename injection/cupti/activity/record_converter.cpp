@@ -101,8 +101,8 @@ bool RecordConverter::convert_work(const CUpti_Activity& record, std::optional<t
     events_.push_back(
         event_of(work,
                  {provisional ? *provisional : clock_.convert(work.start, work.end), tape::DeviceId{work.deviceId},
-                  tape::ContextId{work.contextId}, tape::StreamId{work.streamId}, launch, work.graphId,
-                  provisional.has_value(), layout::node_of(work),
+                  tape::ContextId{work.contextId}, tape::StreamId{work.streamId}, launch,
+                  state_.twins.original_of(work.graphId), provisional.has_value(), layout::node_of(work),
                   label.ranges ? *labels_in_use_.emplace_back(label.ranges) : std::string_view(), label.stack},
                  label));
     return true;

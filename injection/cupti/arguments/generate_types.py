@@ -20,7 +20,7 @@ MANY = re.compile(r"^(args|kernelParams|extra)$|(Array|List|[oO]ptions|[oO]ption
 COUNT = re.compile(r"^p?[nN]um[A-Z]|^count$")
 # Fields that mean nothing to a reader.
 HIDDEN = re.compile(r"_*(reserved|pad|dummy|opaque$)")
-NOT_ERRORS = {"cudaSuccess", "CUDA_SUCCESS", "cudaErrorApiFailureBase"}
+NOT_ERRORS = {"cudaSuccess", "cudaErrorApiFailureBase"}
 
 
 def type_name(node: c_ast.Node) -> str:
@@ -150,12 +150,7 @@ def argument_types(tables: Tables) -> list[str]:
 
 
 def error_names(tables: Tables) -> list[str]:
-    return [
-        f'{{Api::{api}, {name}, "{name}"}},'
-        for api, enumeration in (("kRuntime", "cudaError"), ("kDriver", "CUresult"))
-        for name in tables.enumerators_of(enumeration)
-        if name not in NOT_ERRORS
-    ]
+    return [f'{{{name}, "{name}"}},' for name in tables.enumerators_of("cudaError") if name not in NOT_ERRORS]
 
 
 def main() -> None:

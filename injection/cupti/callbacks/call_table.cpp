@@ -6,6 +6,8 @@
 #include <optional>
 #include <unordered_map>
 
+#include "driver/driver.h"
+
 namespace cutape::cupti {
 namespace {
 
@@ -27,12 +29,11 @@ std::string_view stem_of(std::string_view name) {
 }
 
 struct ErrorName {
-  Api api;
   std::uint32_t code;
   std::string_view name;
 };
 
-constexpr auto kErrorNames = std::to_array<ErrorName>({
+constexpr auto kRuntimeErrors = std::to_array<ErrorName>({
 #include "error_names.inc"
 });
 
@@ -58,9 +59,9 @@ Purpose purpose_of(std::string_view name) {
 
 std::string error_name(Api api, std::uint32_t result) {
   if (result == 0) return {};
-  const auto* known =
-      std::ranges::find_if(kErrorNames, [&](const ErrorName& each) { return each.api == api && each.code == result; });
-  return known != kErrorNames.end() ? std::string(known->name) : fmt::format("error {}", result);
+  if (api == Api::kDriver) return driver::error_name(result);
+  const auto* known = std::ranges::find(kRuntimeErrors, result, &ErrorName::code);
+  return known != kRuntimeErrors.end() ? std::string(known->name) : fmt::format("error {}", result);
 }
 
 CallTable::CallTable(const Cupti& cupti) {

@@ -39,6 +39,7 @@ Callbacks::Callbacks(Links links, const CallTable& calls)
   if (settings.detail.memory) state.memory.listen(driver_calls_);
   state.blocks.listen(driver_calls_);
   host_functions_.listen(driver_calls_);
+  peer_copies_.listen(driver_calls_);
   listen_to_graphs();
   listen_to_queries();
   // So that the wait at a block's end is known to be cutape's own, even with no stacks.
@@ -51,30 +52,25 @@ Callbacks::Callbacks(Links links, const CallTable& calls)
 void Callbacks::listen_to_graphs() {
   links_.state.labels.listen(driver_calls_);
   if (links_.settings.graphs == settings::Graphs::kNodes) return;
+  if (links_.settings.graphs == settings::Graphs::kSampled) listen_to_sampled_graphs();
   driver_calls_.listen(
       [](const CallTable::Function& function) {
         return function.name.starts_with("cuGraphInstantiate") || function.name == "cuGraphExecUpdate";
       },
       [this](const DriverCall& call) { links_.graph_spans.note_instantiation(call.data.callbackSite); });
-  if (links_.settings.graphs == settings::Graphs::kSampled) listen_to_sampled_graphs();
 }
 
-// Each of these calls has the executable graph as its first parameter.
 void Callbacks::listen_to_sampled_graphs() {
+  links_.state.twins.listen(driver_calls_);
   driver_calls_.listen(DriverCallbacks::named({"cuGraphLaunch"}), [this](const DriverCall& call) {
     static constinit thread_local bool is_sampled = false;
     if (call.entering()) is_sampled = is_recording_ && graph_sampler_.samples_launch(call.parameters<CUgraphExec>());
     if (is_sampled) links_.graph_spans.note_sampled_launch(call.data.callbackSite);
+    links_.state.twins.see_launch(call, is_sampled);
   });
-  driver_calls_.listen(
-      [](const CallTable::Function& function) {
-        return (function.name.starts_with("cuGraphExec") && function.name.ends_with("SetParams")) ||
-               function.name == "cuGraphExecUpdate" || function.name == "cuGraphExecDestroy" ||
-               function.name == "cuGraphNodeSetEnabled";
-      },
-      [this](const DriverCall& call) {
-        if (call.entering()) graph_sampler_.forget(call.parameters<CUgraphExec>());
-      });
+  driver_calls_.listen(changes_executable_graph, [this](const DriverCall& call) {
+    if (call.entering()) graph_sampler_.forget(call.parameters<CUgraphExec>());
+  });
 }
 
 // A program may poll without end, so these get no records: behind a hung kernel they would fill the memory.
@@ -114,6 +110,7 @@ void Callbacks::enable(CUpti_SubscriberHandle subscriber) {
 
 void Callbacks::set_recording(bool on) {
   is_recording_ = on;
+  peer_copies_.set_recording(on);
   host_functions_.set_recording(on);
   links_.state.stacks.set_recording(on && (links_.settings.args || links_.settings.api != settings::ApiDetail::kNone));
   if (call_log_ == nullptr) return;
@@ -173,7 +170,10 @@ void Callbacks::handle_other(CUpti_CallbackDomain domain, CUpti_CallbackId id, c
 
 void Callbacks::handle_resource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
   if (links_.probes != nullptr) links_.probes->handle_resource(id, resource);
-  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return links_.state.migrations.enable();
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
+    peer_copies_.note_new_context();
+    return links_.state.migrations.enable();
+  }
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) return end_context(resource.context);
   if (resource.resourceDescriptor == nullptr) return;
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED || id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
@@ -188,6 +188,7 @@ void Callbacks::handle_resource(CUpti_CallbackId id, const CUpti_ResourceData& r
 
 void Callbacks::end_context(CUcontext context) {
   links_.state.names.note_unloading();
+  links_.state.twins.end_context(context);
   if (std::uint32_t id = 0; links_.cupti.get_context_id(context, &id) == CUPTI_SUCCESS) {
     links_.state.memory.add(recorder::monotonic_now(), MemoryLedger::ContextEnd{tape::ContextId{id}});
     links_.state.blocks.end_context(tape::ContextId{id});

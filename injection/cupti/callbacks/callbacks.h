@@ -6,6 +6,7 @@
 #include "injection/cupti/callbacks/graph_sampler.h"
 #include "injection/cupti/callbacks/graph_spans.h"
 #include "injection/cupti/callbacks/host_functions.h"
+#include "injection/cupti/callbacks/peer_copies.h"
 #include "injection/cupti/callbacks/serial_graphs.h"
 #include "injection/cupti/probes/dispatch.h"
 
@@ -54,6 +55,7 @@ class Callbacks {
   const CallTable& calls_;
   HostFunctions host_functions_;
   SerialGraphs serial_graphs_;
+  PeerCopies peer_copies_{links_.cupti, links_.sink};
   GraphSampler graph_sampler_{links_.settings.graph_period};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::atomic<bool> is_recording_ = false;
