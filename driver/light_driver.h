@@ -19,6 +19,7 @@ struct LightDriver : Driver {
   Function<decltype(cuStreamQuery)> query_stream{library, "cuStreamQuery"};
   Function<decltype(cuEventQuery)> query_event{library, "cuEventQuery"};
   Function<CUresult(CUstream, CUdeviceptr, cuuint32_t, unsigned)> write_value{library, "cuStreamWriteValue32_v2"};
+  Function<CUresult(CUstream, unsigned, CUstreamBatchMemOpParams*, unsigned)> batch{library, "cuStreamBatchMemOp_v2"};
   Function<CUresult(void*, std::size_t, unsigned)> pin{library, "cuMemHostRegister_v2"};
   Function<CUresult(CUdeviceptr*, void*, unsigned)> device_address_of{library, "cuMemHostGetDevicePointer_v2"};
   Function<decltype(cuPointerGetAttributes)> pointer_attributes{library, "cuPointerGetAttributes"};

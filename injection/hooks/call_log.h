@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "injection/hooks/log_entry.h"
 
 namespace cutape::hooks {
@@ -27,6 +28,7 @@ class CallLog {
     Slot& slot = slots_[before % kSize];
     slot.entry = entry;
     slot.position.store(before + 1, std::memory_order_release);
+    prefetch_for_writing(slots_[(before + 1) % kSize]);
     if (before % kWakeEvery == kWakeEvery - 1) wake_reader_();
     return before + 1;
   }

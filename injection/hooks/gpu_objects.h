@@ -24,6 +24,7 @@ struct GpuContext {
   MarkPage* page = nullptr;
 
   std::atomic<CUdeviceptr> page_on_device = 0;  ///< 0 unless it has been pinned.
+  std::atomic<bool> can_mark = false;
   std::atomic<bool> has_tried_pinning = false;
   std::atomic<bool> may_be_primary = true;  ///< The program has not been seen to create it.
   std::atomic<tape::Timestamp> ended_at = 0;
@@ -53,15 +54,16 @@ struct GpuStream {
   std::atomic<tape::StreamId> live_id;  ///< 0 once it has ended.
 
   // The program's threads write the rest.
-  std::atomic<Position> logged;         ///< Its latest entry.
-  std::atomic<std::uint32_t> marks;     ///< The number of its latest mark.
-  std::atomic<std::uint32_t> unmarked;  ///< Launches since then, or since it was last waited for.
-  std::atomic<std::uint32_t> turn;      ///< Its context's, when it was last given something.
-  std::atomic<Site*> latest_kernel;     ///< Null if something has come since that a kernel cannot overlap.
-  std::atomic<EventPair*> open_pair;    ///< Its first event has been recorded, and its second is yet to be.
-  std::atomic<bool> follows_wait;       ///< The latest thing on it is a wait for an event.
-  std::atomic<bool> has_dependents;     ///< It has had dependent launches.
-  std::atomic<bool> has_unlogged_work;  ///< Since its latest entry, as during a pause.
+  std::atomic<Position> logged;            ///< Its latest entry.
+  std::atomic<std::uint32_t> marks;        ///< The number of its latest mark.
+  std::atomic<std::uint32_t> unmarked;     ///< Launches since then, or since it was last waited for.
+  std::atomic<std::uint32_t> turn;         ///< Its context's, when it was last given something.
+  std::atomic<std::uint64_t> recent_keys;  ///< 16 bits of each of its last four.
+  std::atomic<Site*> latest_kernel;        ///< Null if something has come since that a kernel cannot overlap.
+  std::atomic<EventPair*> open_pair;       ///< Its first event has been recorded, and its second is yet to be.
+  std::atomic<bool> follows_wait;          ///< The latest thing on it is a wait for an event.
+  std::atomic<bool> has_dependents;        ///< It has had dependent launches.
+  std::atomic<bool> has_unlogged_work;     ///< Since its latest entry, as during a pause.
 };
 
 }  // namespace cutape::hooks

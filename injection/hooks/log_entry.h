@@ -51,8 +51,11 @@ struct LogEntry {
   tape::Ticks end = 0;
   const tape::StackFrame* stack = nullptr;
   const KernelInfo* kernel = nullptr;
-  std::uint64_t key = 0;  ///< Work with one key is expected to take the same time: it has one kernel, shape and stack.
-  Position covers = 0;    ///< The last entry that a wait or a mark is known to have come after.
+  std::uint64_t key = 0;  ///< Work with one key has one kernel, shape and stack.
+  /// Work of one site also follows the same four keys on its stream, and is expected to take the same time. That tells
+  /// apart the matrix products of a backward pass, whose stacks and grids are alike whatever their size.
+  std::uint64_t site = 0;
+  Position covers = 0;      ///< The last entry that a wait or a mark is known to have come after.
   std::uint64_t value = 0;  ///< Bytes, an event's handle, or the number of a graph, a mark or a context.
   std::array<std::uint32_t, 3> grid{};
   std::array<std::uint32_t, 3> block{};

@@ -109,6 +109,7 @@ GpuStream& Registry::add(const StreamKey& key, StreamInfo info) {
   info.cell = info.page->take_cell();
   stream.marks = info.cell != nullptr ? info.cell->load() : 0;
   stream.logged = stream.unmarked = 0;
+  stream.recent_keys = 0;
   stream.latest_kernel = nullptr;
   stream.open_pair = nullptr;
   stream.follows_wait = stream.has_dependents = stream.has_unlogged_work = false;

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <vector>
 
+#include "base/prefetch.h"
 #include "injection/recorder/allocations.h"
 #include "tape/burst.h"
 
@@ -34,6 +35,7 @@ class ChangeRing {
     Slot& slot = slots_[written % kSize];
     slot.entry = entry;
     slot.number.store(written + 1, std::memory_order_release);
+    prefetch_for_writing(slots_[(written + 1) % kSize]);
     return written + 1 - read;
   }
 

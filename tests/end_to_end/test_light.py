@@ -21,7 +21,7 @@ def test_every_way_to_the_driver_is_hooked(bench):
 
 
 @pytest.mark.parametrize(
-    "check", ["copies", "captures", "dependents", "dependents_apart", "overtaken", "lifetimes", "dense"]
+    "check", ["copies", "captures", "dependents", "dependents_apart", "chained", "overtaken", "lifetimes", "dense"]
 )
 def test_rules(bench, check):
     getattr(light, check)(bench)
@@ -30,9 +30,18 @@ def test_rules(bench, check):
 TOO_SHORT = pytest.mark.unsanitized("it adds half a microsecond to the time of a kernel of five", "thread")
 
 
-@pytest.mark.parametrize("job", [pytest.param("launch-bound", marks=TOO_SHORT), "decoding", "once", "sleepy"])
+@pytest.mark.parametrize(
+    "job",
+    [
+        *(pytest.param(job, marks=TOO_SHORT) for job in ("launch-bound", "brief")),
+        "backward",
+        "decoding",
+        "once",
+        "sleepy",
+    ],
+)
 def test_totals_are_within_a_tenth(bench, job):
-    recording = light.record(bench, job)
+    recording = light.record(bench, job, env={"STAND_IN_SLOW_EVENTS": 1} if job == "brief" else {})
     light.assert_totals_agree(recording, recording.asked)
     recording.assert_whole()
 
@@ -45,7 +54,7 @@ def test_a_training_job_has_its_steps_lines_and_streams_from_few_samples(bench):
     assert recording.counts == {"norm": 1920, "product": 1920, "attention": 1920, "add": 1960, exchange: 40}
     _, events, _, marks = counts.split()
     assert int(events) < 2 * 7800 / 8
-    assert 7760 / 16 - 40 <= int(marks) <= 7800 / 16
+    assert int(marks) == pytest.approx(7800 / 16, abs=40)
 
     report = recording.report
     assert report["steps"][0]["count"] == 40

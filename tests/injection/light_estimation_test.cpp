@@ -22,7 +22,7 @@ struct LightStream {
   }
 
   static hooks::LogEntry work(std::uint64_t key) {
-    return {.key = key, .value = std::uint64_t{1} << key, .effect = hooks::Effect::kMemset};
+    return {.key = key, .site = ~key, .value = std::uint64_t{1} << key, .effect = hooks::Effect::kMemset};
   }
   hooks::Position launch(std::uint64_t key, tape::Timestamp time) {
     queue.add(++position, work(key), {time, time + 3 * kLightUs}, {});
@@ -50,22 +50,43 @@ struct LightStream {
 
 TEST_CASE("a pair of events loses its bias, on an idle stream and on a busy one") {
   LightStream stream;
-  // On an H200 they read 5.0 µs over, with a launch call of 3.3, and 2.7 µs over.
+  // On an H200 they read 4.7 µs over, with a launch call of 3.3, and 3.0 µs over.
   const hooks::Position idle = stream.launch(5, kLightStart + 300);
   const hooks::Position busy = stream.launch(6, kLightStart + 10 * kLightUs);
-  stream.sample(idle, {kLightStart, kLightStart + 4200}, {kLightStart, kLightStart + 105'000});
-  stream.sample(busy, {kLightStart + 10'000, kLightStart + 14'000}, {kLightStart + 106'000, kLightStart + 118'700});
+  stream.sample(idle, {kLightStart, kLightStart + 4200}, {kLightStart, kLightStart + 104'700});
+  stream.sample(busy, {kLightStart + 10'000, kLightStart + 14'000}, {kLightStart + 106'000, kLightStart + 119'000});
   stream.settled_total();
   REQUIRE(stream.spans.size() == 2);
   CHECK(stream.spans[0].duration() == 100 * kLightUs);
   CHECK(stream.spans[1].duration() == 10 * kLightUs);
 }
 
+TEST_CASE("a pair that cutape delayed gives a length only if the delay outlasted the calls") {
+  const bool was_queued = GENERATE(true, false);
+  LightStream stream;
+  stream.launch(1, kLightStart - 30 * kLightUs);
+  const hooks::Position brief = stream.launch(2, kLightStart);
+  const hooks::Bracket bracket{{}, brief, brief, kLightStart, kLightStart + 5000, 900, true, was_queued};
+  stream.queue.see({bracket, {777, 777 + 4500}, {0, kLightStart + kLightMs}}, stream.clock);
+  CHECK(stream.settled_total() == 10 * kLightUs + (was_queued ? 2 : 100) * kLightUs);
+  CHECK(!stream.clock.is_set());
+}
+
+TEST_CASE("bounds correct a length that is too long, and leave one that is shorter alone") {
+  hooks::Lengths lengths;
+  const hooks::LogEntry work = LightStream::work(1);
+  lengths.add_sample(work, 900 * kLightUs);
+  for (int left = 100; left > 0; --left) lengths.add_bound(work, 3 * kLightUs);
+  CHECK(lengths.of(work).mean < 4 * kLightUs);
+  lengths.add_bound(work, 50 * kLightUs);
+  CHECK(lengths.of(work).mean < 4 * kLightUs);
+}
+
 TEST_CASE("a sample whose launch loaded code is not trusted") {
   LightStream stream;
   stream.queue.add(1, LightStream::work(1), {kLightStart, kLightStart + 5 * kLightMs}, {});
   const tape::Timestamp closed = kLightStart + 5 * kLightMs + kLightUs;
-  CHECK(stream.sample(1, {kLightStart, closed}, {kLightStart, closed + 10'700}) == nullptr);
+  CHECK(stream.sample(1, {kLightStart, closed}, {kLightStart, closed + 10'400}) == nullptr);
   CHECK(stream.settled_total() == 10 * kLightUs);
 }
 
@@ -108,7 +129,7 @@ TEST_CASE("work that was still running when recording resumed is not charged to 
   for (int launch = 1; launch < 10; ++launch) stream.launch(2, kLightStart + launch * 10 * kLightUs);
   const tape::Timestamp free = kLightStart + 30 * kLightMs;
   stream.queue.awaited(stream.position, {kLightStart + kLightMs, free + kLightMs + 20 * kLightUs}, true);
-  CHECK(stream.sample(first, {kLightStart, kLightStart + 5000}, {free, free + 102'700}) != nullptr);
+  CHECK(stream.sample(first, {kLightStart, kLightStart + 5000}, {free, free + 103'000}) != nullptr);
   CHECK(std::abs(stream.settled_total() - kLightMs) < 10 * kLightUs);
   CHECK(std::abs(stream.spans.at(0).start - free) < 20 * kLightUs);
 }

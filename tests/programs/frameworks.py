@@ -123,6 +123,47 @@ def jax_steps():
     print(weights.sum(), weights.devices())
 
 
+def jax_training():
+    import jax
+    import jax.numpy as jnp
+
+    def loss(layers, values):
+        for up, down in layers:
+            normal = values * jax.lax.rsqrt(jnp.square(values).mean(-1, keepdims=True) + 1e-6)
+            values += jax.nn.gelu(normal @ up) @ down
+        return jax.nn.logsumexp(values.astype(jnp.float32), -1).mean()
+
+    step = jax.jit(lambda layers, x: jax.tree.map(lambda w, g: w - 1e-3 * g, layers, jax.grad(loss)(layers, x)))
+    layers = [[jnp.full(shape, 1e-3, jnp.bfloat16) for shape in ((1024, wide), (wide, 1024))] for wide in (1024, 8192)]
+    values = jnp.ones((2048, 1024), jnp.bfloat16)
+    for _ in range(30):
+        layers = jax.block_until_ready(step(layers, values))
+
+
+def triton_layers():
+    global tl
+    import torch
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def softmax(rows, width: tl.constexpr):
+        places = rows + tl.program_id(0) * width + tl.arange(0, width)
+        powers = tl.exp(tl.load(places))
+        tl.store(places, powers / tl.sum(powers))
+
+    @triton.jit
+    def halve(values, block: tl.constexpr):
+        places = values + tl.program_id(0) * block + tl.arange(0, block)
+        tl.store(places, tl.load(places) / 2)
+
+    values = torch.ones(8192, 2048, device="cuda")
+    for _ in range(1000):
+        softmax[(8192,)](values, width=2048)
+        halve[(512,)](values, block=1024)
+    torch.cuda.synchronize()
+
+
 def cupy_steps():
     import cupy
 

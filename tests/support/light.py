@@ -127,6 +127,13 @@ def dependents_apart(bench):
     assert_totals_agree(record(bench, "dependents-apart"), {"quick": 50 * 200e3, "slow": 50 * 2e6})
 
 
+def chained(bench):
+    recording = record(bench, "chained")
+    assert sum(recording.totals.values()) == pytest.approx(30 * 12e6, rel=0.1)
+    (notice,) = recording.info["notices"]
+    assert notice.startswith("many kernels' times are guesses: they run in chains of dependent launches")
+
+
 def overtaken(bench):
     recording = record(bench, "overtaken")
     assert recording.run.stdout == bench.run(bench.program("light_cases"), "overtaken").stdout == "before\n"

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "injection/recorder/clock.h"
+#include "injection/recorder/messages.h"
 
 namespace cutape::hooks {
 namespace {
@@ -135,7 +136,7 @@ void GpuTimeline::see(const Reading& reading) {
   Stream* stream = find(reading.bracket.stream);
   if (stream == nullptr) return;
   if (const Operation* timed = stream->queue.see(reading, contexts_[stream->place.context].clock))
-    publish_weight(timed->entry);
+    publish_weight(timed->entry, timed->is_in_timed_chain ? timed->length : lengths_.of(timed->entry));
 }
 
 void GpuTimeline::see(const StreamCheck& check) {
@@ -151,16 +152,27 @@ void GpuTimeline::read_marks() {
   }
 }
 
-void GpuTimeline::publish_weight(const LogEntry& work) {
-  Site* site = sites_.find(work.key);
+void GpuTimeline::publish_weight(const LogEntry& work, const Length& length) {
+  Site* site = sites_.find(work.site);
   if (site == nullptr) return;
-  const Length length = lengths_.of(work);
   const double weight = length.mean + (length.is_guess ? length.mean : 2 * std::sqrt(length.variance));
   site->weight.store(static_cast<std::uint32_t>(std::min(weight, 1e9)), std::memory_order_relaxed);
 }
 
+void GpuTimeline::count_timed(const Operation& work) {
+  constexpr std::int64_t kWorthSaying = 200'000'000;
+  timed_ += work.span.duration();
+  if (!work.has_guessed_share) return;
+  guessed_ += work.span.duration();
+  if (guessed_ < std::max(kWorthSaying, timed_ / 5) || std::exchange(has_reported_guesses_, true)) return;
+  recorder::report(sink_, {"many kernels' times are guesses: they run in chains of dependent launches, which --light "
+                           "times only as a whole",
+                           "the times of steps are right; to compare kernels, record without --light"});
+}
+
 void GpuTimeline::emit(const Stream& stream, const Operation& work) {
-  if (work.length.is_guess) publish_weight(work.entry);
+  if (work.is_sampled || work.is_in_timed_chain) count_timed(work);
+  if (work.length.is_guess && !work.is_in_timed_chain) publish_weight(work.entry, lengths_.of(work.entry));
   tape::Work place = stream.place;
   place.span = work.span;
   place.correlation = work.correlation;

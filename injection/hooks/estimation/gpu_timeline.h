@@ -24,7 +24,7 @@ class GpuTimeline {
   };
 
   GpuTimeline(recorder::EventSink& sink, EventBatch& batch, SiteTable& sites)
-      : batch_(batch), sites_(sites), hangs_(sink) {}
+      : sink_(sink), batch_(batch), sites_(sites), hangs_(sink) {}
 
   void add_stream(GpuStream& stream, const StreamInfo& info);
   void end_stream(tape::StreamId id);
@@ -68,12 +68,14 @@ class GpuTimeline {
   void await_streams(tape::ContextId context, bool only_blocking, const LogEntry& wait, tape::TimeSpan call);
   void await_event(const LogEntry& wait, tape::TimeSpan call);
   void emit(const Stream& stream, const Operation& work);
-  void publish_weight(const LogEntry& work);
+  void count_timed(const Operation& work);
+  void publish_weight(const LogEntry& work, const Length& length);
   bool may_be_busy(const Stream& stream, const Horizon& horizon) const;
   void settle(Stream& stream, const Horizon& horizon);
   void report(const Stream& stream, const Horizon& horizon);
   void remove(Stream& stream);
 
+  recorder::EventSink& sink_;
   EventBatch& batch_;
   SiteTable& sites_;
   HangReport hangs_;
@@ -83,6 +85,9 @@ class GpuTimeline {
   std::map<tape::ContextId, Context> contexts_;
   std::unordered_map<std::uint64_t, std::shared_ptr<Milestone>> events_;  ///< By handle.
   Position faulted_at_ = 0;
+  std::int64_t timed_ = 0;    ///< All the time between pairs of events.
+  std::int64_t guessed_ = 0;  ///< How much of it was shared out by guessing.
+  bool has_reported_guesses_ = false;
 };
 
 }  // namespace cutape::hooks

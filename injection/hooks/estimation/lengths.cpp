@@ -7,14 +7,18 @@
 namespace cutape::hooks {
 namespace {
 
+constexpr double kResolution = 300;
+constexpr double kWeightOfInference = 0.25;
+
 double squared(double value) { return value * value; }
+
+std::uint64_t blocks_of(const LogEntry& work) { return std::uint64_t{work.grid[0]} * work.grid[1] * work.grid[2]; }
 
 /// The same for work whose size is within a factor of two, from any stack.
 std::uint64_t family_of(const LogEntry& work) {
   if (work.effect == Effect::kGraph) return mix_key(~work.kind(), work.value);
   const auto magnitude = [](std::uint64_t size) { return static_cast<std::uint64_t>(std::bit_width(size)); };
-  if (work.kernel != nullptr)
-    return mix_key(work.kernel->name_hash, ~magnitude(std::uint64_t{work.grid[0]} * work.grid[1] * work.grid[2]));
+  if (work.kernel != nullptr) return mix_key(work.kernel->name_hash, ~magnitude(blocks_of(work)));
   return mix_key(~work.kind(), magnitude(work.value));
 }
 
@@ -57,29 +61,55 @@ Lengths::Moments& Lengths::find_or_add(std::uint64_t key) {
 }
 
 void Lengths::add_sample(const LogEntry& work, double length) {
-  find_or_add(work.key).add(length);
-  find_or_add(family_of(work)).add(length);
+  for (const std::uint64_t key : {work.site, work.key, family_of(work)}) find_or_add(key).add(length);
 }
 
 void Lengths::add_inference(const LogEntry& work, double length) {
-  constexpr double kWeight = 0.25;
-  Moments& known = find_or_add(work.key);
+  Moments& known = find_or_add(work.site);
+  if (known.samples > 0 || known.is_share) return;
+  known.mean += (length - known.mean) * (std::exchange(known.is_inferred, true) ? kWeightOfInference : 1);
+}
+
+void Lengths::add_share(const LogEntry& work, double length) {
+  Moments& known = find_or_add(work.site);
   if (known.samples > 0) return;
-  known.mean += (length - known.mean) * (known.is_inferred ? kWeight : 1);
-  known.is_inferred = true;
+  known.mean += (length - known.mean) * (std::exchange(known.is_share, true) ? kWeightOfInference : 1);
+}
+
+void Lengths::add_bound(const LogEntry& work, double length) {
+  Moments& known = find_or_add(work.site);
+  known.bound = length;
+  if (known.samples > 0 && length < known.mean) add_sample(work, length);
+}
+
+const Lengths::Moments* Lengths::relatives_of(const LogEntry& work) {
+  const Moments* same_key = find(work.key);
+  return same_key != nullptr ? same_key : find(family_of(work));
 }
 
 Length Lengths::of(const LogEntry& work) {
-  constexpr double kResolution = 300;
-  const Moments* found = find(work.key);
+  const Moments* found = find(work.site);
   const Moments own = found != nullptr ? *found : Moments{};
   if (own.samples > 0)
     return {own.mean, own.variance + squared(own.mean * (0.03 + 0.5 / own.samples)) + squared(kResolution)};
-  const Moments* family = find(family_of(work));
-  if (family != nullptr && !own.is_inferred)
-    return {family->mean, family->variance + squared(family->mean) + squared(10 * kResolution)};
+  if (own.is_share) return {own.mean, squared(own.mean / 4) + squared(kResolution)};
+  if (own.bound > 0) {
+    const Moments* like = relatives_of(work);
+    return {like != nullptr ? std::min(like->mean, own.bound) : own.bound, squared(own.bound / 2)};
+  }
+  if (const Moments* like = own.is_inferred ? nullptr : relatives_of(work))
+    return {like->mean, like->variance + squared(like->mean) + squared(10 * kResolution)};
   const double mean = own.is_inferred ? own.mean : first_guess(work);
   return {mean, kUnknown.variance + squared(mean), true};
+}
+
+Length Lengths::in_chain(const LogEntry& work) {
+  if (const Moments* own = find(work.site); own != nullptr && own->samples > 0) return of(work);
+  const Moments* like = relatives_of(work);
+  if (like == nullptr) return {first_guess(work), kUnknown.variance, true};
+  // A grid that the GPU can hold all at once may loop over any amount of work. A larger one grows with its work.
+  constexpr std::uint64_t kMaxResidentBlocks = 1024;
+  return {like->mean, like->variance + squared(like->mean * (blocks_of(work) > kMaxResidentBlocks ? 0.25 : 100))};
 }
 
 }  // namespace cutape::hooks

@@ -126,10 +126,19 @@ const Operation* StreamQueue::see_length(const Operations::iterator& first, cons
   return take_sample(*first, reading.on_gpu.duration() - kEventToStart - kEndToEvent);
 }
 
-const Operation* StreamQueue::take_sample(Operation& work, std::int64_t length) {
+// Its first event says nothing of the work before it, nor of the GPU's clock.
+const Operation* StreamQueue::see_delayed(const Operations::iterator& work, const Reading& reading) {
+  const Bracket& bracket = reading.bracket;
+  ended_by(bracket.first - 1, bracket.opened);
+  ended_by(bracket.last, reading.ended.end);
+  work->ready = std::max(work->ready, bracket.opened - bracket.opening + kDelay);
+  return bracket.was_queued ? take_sample(*work, reading.on_gpu.duration() - kBiasAfterDelay) : nullptr;
+}
+
+const Operation* StreamQueue::take_sample(Operation& work, std::int64_t length, bool is_exact) {
   work.length = {static_cast<double>(std::max(length, kMinLength))};
   work.is_sampled = true;
-  lengths_.add_sample(work.entry, work.length.mean);
+  is_exact ? lengths_.add_sample(work.entry, work.length.mean) : lengths_.add_bound(work.entry, work.length.mean);
   return &work;
 }
 
@@ -138,6 +147,7 @@ const Operation* StreamQueue::see(const Reading& reading, GpuClock& clock) {
   auto first = after(bracket.first);
   const bool has_first = first != operations_.begin() && (first - 1)->position == bracket.first;
   if (has_first) --first;
+  if (bracket.is_delayed) return has_first ? see_delayed(first, reading) : nullptr;
   const bool was_idle =
       has_first && (first == operations_.begin() ? free_from_ : (first - 1)->not_after) <= bracket.opened;
   // The first reading would set the clock as if its stream were idle, which work that was not recorded may belie.
@@ -167,10 +177,16 @@ const Operation* StreamQueue::see(const Reading& reading, GpuClock& clock) {
   // A call that loaded code or was held up may have started its work at any time, unless that was still queued.
   const bool is_start_known =
       runs_in_call || events.start >= first->call.end || first->call.end - bracket.opened <= kMaxCall;
-  if (first != last || !is_start_known) return nullptr;
+  if (!is_start_known) return nullptr;
+  if (first != last) {
+    for (Operation& each : std::ranges::subrange(first, last + 1)) each.is_in_timed_chain = true;
+    first->length = {static_cast<double>(end_time - first->ready)};
+    return &*first;
+  }
 
   if (runs_in_call) first->ready = std::max(first->ready, bracket.opened + kCallSetup);
-  return take_sample(*first, end_time - first->ready);
+  // Work that had ended before its second event came may have been shorter.
+  return take_sample(*first, end_time - first->ready, runs_in_call || events.end - bracket.closed > kEndToEvent);
 }
 
 void StreamQueue::settle_until(tape::Timestamp time) {
@@ -232,14 +248,19 @@ void StreamQueue::settle_run(std::size_t count) {
   run_.clear();
   for (auto each = operations_.begin(); run_.size() < count; ++each) {
     if (each->entry.effect == Effect::kUnseen) each->length = Lengths::kUnknown;
-    if (each->entry.is_work() && !each->is_sampled) each->length = lengths_.of(each->entry);
+    if (each->entry.is_work() && !each->is_sampled)
+      each->length = each->is_in_timed_chain ? lengths_.in_chain(each->entry) : lengths_.of(each->entry);
     run_.push_back(&*each);
   }
+  const auto is_unknown_link = [](const Operation* each) { return each->is_in_timed_chain && each->length.is_guess; };
+  const bool has_unknown_links = std::ranges::count_if(run_, is_unknown_link) > 1;
+  for (Operation* each : run_) each->has_guessed_share = has_unknown_links && is_unknown_link(each);
   const bool is_measured = fit_operations(run_, free_from_);
   for (const Operation* each : run_) {
     free_from_ = each->span.end;
     if (each->own_end) *each->own_end = {nullptr, 0, free_from_};
     if (!each->entry.is_work()) continue;
+    if (each->is_in_timed_chain) lengths_.add_share(each->entry, each->length.mean);
     if (is_measured && each->length.is_guess) lengths_.add_inference(each->entry, each->length.mean);
     emit_(*each);
   }

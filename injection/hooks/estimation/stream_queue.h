@@ -33,7 +33,8 @@ class StreamQueue {
   /// The GPU had reached this mark and no later one, at some moment in `time`.
   void see_mark(std::uint32_t reached, tape::TimeSpan time);
   void see(const StreamCheck& check);
-  /// Returns the work that it has timed, if it can be trusted.
+  /// Returns the work that it has timed, if it can be trusted. The first of a chain has the whole chain's length for
+  /// now.
   const Operation* see(const Reading& reading, GpuClock& clock);
 
   /// Gives their times to those that are known to have ended by `time`.
@@ -79,7 +80,8 @@ class StreamQueue {
   void bound_end(const Operations::iterator& last, tape::Timestamp time);
   void see_start(const Operations::iterator& first, const Bracket& bracket, tape::Timestamp event);
   const Operation* see_length(const Operations::iterator& first, const Reading& reading);
-  const Operation* take_sample(Operation& work, std::int64_t length);
+  const Operation* see_delayed(const Operations::iterator& work, const Reading& reading);
+  const Operation* take_sample(Operation& work, std::int64_t length, bool is_exact = true);
   void settle_through(Position position);
   void settle_run(std::size_t count);
 

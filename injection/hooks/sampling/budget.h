@@ -30,9 +30,13 @@ class Budget {
            paid_until_[account_of(reason)].load(std::memory_order_relaxed) - now < kTerms[tape::number(reason)].credit;
   }
 
-  void charge(Reason reason, tape::Timestamp now, std::int64_t cost) {
+  void charge_sample(Reason reason, tape::Timestamp now, std::int64_t cost) {
     constexpr std::int64_t kInertia = 16;
     usual_cost_.store(usual_cost() + (cost - usual_cost()) / kInertia, std::memory_order_relaxed);
+    charge(reason, now, cost);
+  }
+
+  void charge(Reason reason, tape::Timestamp now, std::int64_t cost) {
     if (reason == Reason::kDense) return;
     std::atomic<tape::Timestamp>& paid_until = paid_until_[account_of(reason)];
     paid_until.store(

@@ -1,5 +1,6 @@
 #include "injection/hooks/sampling/sampler.h"
 
+#include "injection/hooks/estimation/latencies.h"
 #include "injection/recorder/messages.h"
 
 namespace cutape::hooks {
@@ -7,8 +8,9 @@ namespace {
 
 constexpr auto kRelaxed = std::memory_order_relaxed;
 constexpr std::uint32_t kLaunchesPerMark = 16;
-/// A key's first launches are all timed, and after those about two in every so many as it has had.
-constexpr std::uint16_t kFirstLaunches = 4;
+/// So many of a site's launches are all timed.
+constexpr std::uint16_t kFirstLaunches = 3;
+constexpr std::uint32_t kShortWork = 10'000;
 /// A longer pause between launches earns no more samples, so that an idle program saves none up.
 constexpr float kMaxInterval = 5e6;
 /// What a pair costs beyond the calls that record it: the GPU's time, or the prober's hold on the driver.
@@ -17,6 +19,21 @@ constexpr std::int64_t kHiddenCost = 2500;
 constexpr std::int64_t kMaxCallCost = 25'000;
 
 bool may_lead(const LogEntry& entry) { return entry.effect == Effect::kKernel || entry.effect == Effect::kGraph; }
+
+bool has_marks(const GpuStream& stream) { return stream.info.context->can_mark && stream.info.cell != nullptr; }
+
+std::int32_t unreached_marks(const GpuStream& stream) {
+  return stream.info.cell != nullptr ? marks_ahead(stream.marks, *stream.info.cell) : 0;
+}
+
+/// While the GPU has one, the program loses nothing by the host's time.
+bool has_backlog(const GpuStream& stream) { return unreached_marks(stream) >= 2; }
+
+/// The chance falls as a site gets older, and quickly where a sample costs the host's time.
+bool is_drawn_for_youth(const GpuStream& stream, std::uint16_t launches, float draw) {
+  const auto age = static_cast<float>(launches);
+  return launches < Site::kMaxCounted && draw * age < 2 && (draw * age * age < 8 || has_backlog(stream));
+}
 
 void take_turn(GpuStream& stream) {
   if (stream.info.kind == StreamKind::kNonBlocking) return;
@@ -70,7 +87,7 @@ inline std::optional<Reason> Sampler::choose(const GpuStream& stream, const LogE
   const auto is_affordable = [&](Reason reason) { return budget.allows(reason, recorder::monotonic_now()); };
   if (entry.kernel != nullptr && entry.kernel->is_collective && is_affordable(Reason::kCollective))
     return Reason::kCollective;
-  if (launches < Site::kMaxCounted && (launches <= kFirstLaunches || draw * static_cast<float>(launches) < 2)) {
+  if (launches <= kFirstLaunches || is_drawn_for_youth(stream, launches, draw)) {
     const Reason reason = launches <= kFirstLaunches ? Reason::kNew : Reason::kYoung;
     if (is_affordable(reason)) return reason;
   }
@@ -84,23 +101,34 @@ Sampler::Plan Sampler::before_work(GpuStream& stream, LogEntry& entry, ThreadPac
   const auto since =
       static_cast<float>(static_cast<std::int64_t>(entry.start - std::exchange(pace.latest, entry.start)));
   pace.interval += (std::clamp(since, 0.0F, kMaxInterval / tick_length_.load(kRelaxed)) - pace.interval) / kInertia;
-  Site& site = links_.sites.find_or_add(entry.key, pace.random >> 32);
+  const std::uint64_t recent_keys = stream.recent_keys.load(kRelaxed);
+  stream.recent_keys.store(recent_keys << 16 | entry.key >> 48, kRelaxed);
+  entry.site = mix_key(entry.key, recent_keys);
+  Site& site = links_.sites.find_or_add(entry.site, pace.random >> 32);
   const std::uint16_t launches = site.count_launch();
 
   if (entry.is_dependent && !has_dependents_.load(kRelaxed)) has_dependents_.store(true, kRelaxed);
   const bool may_be_overlapped = launches > 1 ? site.leads_dependent.load(kRelaxed) : has_dependents_.load(kRelaxed);
   Plan plan{nullptr, !may_lead(entry) || entry.runs_in_call || !may_be_overlapped};
+  const std::optional<Reason> reason = choose(stream, entry, site, launches, pace);
   entry.is_dependent = overlaps_previous(stream, entry, &site);
+  if (entry.is_dependent && (reason || stream.open_pair.load(kRelaxed) != nullptr))
+    entry.is_dependent = !has_nothing_to_overlap(stream, reason.value_or(Reason::kYoung));
   if (entry.is_dependent) {
     plan.pair = take_open_pair(stream);  // The chain is timed as a whole.
   } else {
     if (stream.open_pair.load(kRelaxed) != nullptr) before_barrier(stream);
     if (!stream.info.context->has_tried_pinning.load(kRelaxed)) pin_marks(*stream.info.context);
     // Where a mark may have to wait for a chain's end, it is due sooner.
-    if (stream.unmarked.load(kRelaxed) >= kLaunchesPerMark / (stream.has_dependents.load(kRelaxed) ? 2 : 1))
-      mark(stream);
-    if (const std::optional<Reason> reason = choose(stream, entry, site, launches, pace))
-      plan.pair = open(stream, *reason);
+    const bool is_mark_due =
+        stream.unmarked.load(kRelaxed) >= kLaunchesPerMark / (stream.has_dependents.load(kRelaxed) ? 2 : 1);
+    if (is_mark_due) mark(stream);
+    // A first launch may load its code, which outlasts any delay, and dense timing is for the timeline, which delays
+    // would distort.
+    const bool wants_delay = launches > 1 && reason != Reason::kDense && plan.closes_at_once && !entry.runs_in_call &&
+                             site.weight.load(kRelaxed) < kShortWork && has_marks(stream);
+    // Just after a mark, an idle stream would pass for a busy one.
+    if (reason && !(wants_delay && is_mark_due)) plan.pair = open(stream, *reason, wants_delay);
   }
   stream.unmarked.fetch_add(1, kRelaxed);
   take_turn(stream);
@@ -176,7 +204,26 @@ bool Sampler::may_add_to(const GpuStream& stream) const {
          status == CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-EventPair* Sampler::open(GpuStream& stream, Reason reason) {
+bool Sampler::is_idle(const GpuStream& stream) const {
+  if (unreached_marks(stream) > 0) return false;
+  const driver::RelaxedCaptureMode relaxed(links_.driver);
+  return static_cast<bool>(links_.driver.query_stream(stream.info.handle));
+}
+
+bool Sampler::has_nothing_to_overlap(GpuStream& stream, Reason payer) const {
+  if (unreached_marks(stream) > 0) return false;
+  const tape::Timestamp began = recorder::monotonic_now();
+  if (!stream.info.context->budget.allows(payer, began)) return false;
+  const bool answer = may_add_to(stream) && is_idle(stream);
+  const tape::Timestamp now = recorder::monotonic_now();
+  stream.info.context->budget.charge(payer, now, std::min(now - began, kMaxCallCost));
+  // A second event could now say only that the work had ended.
+  if (EventPair* pair = answer ? stream.open_pair.exchange(nullptr) : nullptr)
+    stream.info.context->events.give_back(*pair);
+  return answer;
+}
+
+EventPair* Sampler::open(GpuStream& stream, Reason reason, bool wants_delay) {
   const driver::LightDriver& driver = links_.driver;
   GpuContext& context = *stream.info.context;
   const tape::Timestamp began = recorder::monotonic_now();
@@ -187,6 +234,7 @@ EventPair* Sampler::open(GpuStream& stream, Reason reason) {
     const driver::CurrentContext current(driver, context.handle);
     if (!current || !driver.create_event(event, CU_EVENT_DEFAULT)) *event = nullptr;
   }
+  const bool is_delayed = wants_delay && is_idle(stream) && delay(stream);
   const Position previous = stream.logged;
   const tape::Timestamp recording = recorder::monotonic_now();
   if (pair->start == nullptr || pair->end == nullptr || !driver.record_event(pair->start, stream.info.handle)) {
@@ -197,7 +245,7 @@ EventPair* Sampler::open(GpuStream& stream, Reason reason) {
   const tape::Timestamp now = recorder::monotonic_now();
   *pair = {pair->start,
            pair->end,
-           {stream.info.id, 0, previous, now, 0, now - recording},
+           {stream.info.id, 0, previous, now, 0, now - recording, is_delayed},
            reason,
            std::min(now - began, kMaxCallCost)};
   return pair;
@@ -211,6 +259,7 @@ bool Sampler::close(GpuStream& stream, EventPair& pair) const {
     stream.info.context->events.give_back(pair);
     return false;
   }
+  pair.bracket.was_queued = pair.bracket.is_delayed && unreached_marks(stream) > 0;
   pair.bracket.closed = recorder::monotonic_now();
   pair.host_time += std::min(pair.bracket.closed - began, kMaxCallCost);
   return true;
@@ -219,29 +268,49 @@ bool Sampler::close(GpuStream& stream, EventPair& pair) const {
 void Sampler::submit(GpuStream& stream, EventPair& pair) const {
   constexpr std::size_t kWorthReading = 256;
   GpuContext& context = *stream.info.context;
-  // While the GPU has a backlog, the program loses nothing by the host's time.
-  const bool has_backlog = stream.info.cell != nullptr && marks_ahead(stream.marks, *stream.info.cell) >= 2;
-  context.budget.charge(pair.reason, pair.bracket.closed, kHiddenCost + (has_backlog ? 0 : pair.host_time));
+  const std::int64_t host_time = has_backlog(stream) ? 0 : pair.host_time;
+  const std::int64_t cost = kHiddenCost + std::max(host_time, pair.bracket.is_delayed ? kDelay : 0);
+  context.budget.charge_sample(pair.reason, pair.bracket.closed, cost);
   if (context.events.submit(pair) % kWorthReading == 0) links_.wake_prober();
 }
 
-void Sampler::mark(GpuStream& stream) {
-  const CUdeviceptr page = stream.info.context->page_on_device;
-  if (page == 0 || stream.info.cell == nullptr || !may_add_to(stream)) return;
-  stream.unmarked.store(0, kRelaxed);
+template <class Write>
+driver::Status Sampler::add_mark(GpuStream& stream, const Write& write) {
   const LogEntry entry{
       .covers = links_.log.written(), .value = ++stream.marks, .stream = stream.info.id, .effect = Effect::kMark};
   const driver::Status status =
-      links_.driver.write_value(stream.info.handle, page + stream.info.page->offset_of(*stream.info.cell),
-                                static_cast<cuuint32_t>(entry.value), CU_STREAM_WRITE_VALUE_DEFAULT);
+      write(stream.info.context->page_on_device + stream.info.page->offset_of(*stream.info.cell),
+            static_cast<cuuint32_t>(entry.value));
   if (status) {
+    stream.unmarked.store(0, kRelaxed);
     links_.log.push(entry);
-    return;
+  } else {
+    --stream.marks;
   }
-  --stream.marks;
+  return status;
+}
+
+void Sampler::mark(GpuStream& stream) {
+  if (!has_marks(stream) || !may_add_to(stream)) return;
+  const driver::Status status = add_mark(stream, [&](CUdeviceptr cell, cuuint32_t value) {
+    return links_.driver.write_value(stream.info.handle, cell, value, CU_STREAM_WRITE_VALUE_DEFAULT);
+  });
   if (status.code != CUDA_ERROR_NOT_SUPPORTED && status.code != CUDA_ERROR_INVALID_VALUE) return;
-  stream.info.context->page_on_device = 0;
+  stream.info.context->can_mark = false;
   report_no_marks(status);
+}
+
+// Barriers wait for nothing, so they cannot hang the stream, and no other profiler sees them as work.
+bool Sampler::delay(GpuStream& stream) {
+  return static_cast<bool>(add_mark(stream, [&](CUdeviceptr cell, cuuint32_t value) {
+    std::array<CUstreamBatchMemOpParams, kBarriersInDelay + 1> operations{};
+    for (CUstreamBatchMemOpParams& each : operations) each.operation = CU_STREAM_MEM_OP_BARRIER;
+    auto& write = operations.back().writeValue;
+    write.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
+    write.address = cell;
+    write.value = value;
+    return links_.driver.batch(stream.info.handle, operations.size(), operations.data(), 0);
+  }));
 }
 
 // At the context's first launch, so that it cannot have to wait for a kernel.
@@ -257,6 +326,7 @@ void Sampler::pin_marks(GpuContext& context) {
     status = driver.device_address_of(&address, context.page->address(), 0);
   if (status) {
     context.page_on_device = address;
+    context.can_mark = true;
   } else {
     report_no_marks(status);
   }

@@ -20,7 +20,11 @@ struct ThreadPace {
 /// Nothing is added while any stream is being captured, nor between a kernel and a dependent launch, whose overlap that
 /// would end. Whether one follows is known only when it comes. So marks go before a launch and not after it, and the
 /// second event of a kernel that has led such a launch waits for the stream's next call. So does a new kernel's, once
-/// the process has made any such launch.
+/// the process has made any such launch. A dependent launch that finds its stream idle has nothing to overlap, and is
+/// timed like any other.
+///
+/// On an idle stream a second event cannot come sooner than the host records it, which is too late for short work. So
+/// the stream is first kept busy for long enough to queue the work and both events.
 class Sampler {
  public:
   struct Links {
@@ -69,11 +73,19 @@ class Sampler {
   std::optional<Reason> choose(const GpuStream& stream, const LogEntry& entry, const Site& site, std::uint16_t launches,
                                const ThreadPace& pace);
   bool may_add_to(const GpuStream& stream) const;
-  EventPair* open(GpuStream& stream, Reason reason);
+  /// It may answer no without asking. `may_add_to` must hold.
+  bool is_idle(const GpuStream& stream) const;
+  bool has_nothing_to_overlap(GpuStream& stream, Reason payer) const;
+  EventPair* open(GpuStream& stream, Reason reason, bool wants_delay);
   /// Gives the pair back if it cannot.
   bool close(GpuStream& stream, EventPair& pair) const;
   void submit(GpuStream& stream, EventPair& pair) const;
   void mark(GpuStream& stream);
+  /// A mark that takes the GPU `kDelay` to reach. Returns whether it was added.
+  bool delay(GpuStream& stream);
+  /// `write` adds the mark's value to the stream, to be written at an address.
+  template <class Write>
+  driver::Status add_mark(GpuStream& stream, const Write& write);
   void pin_marks(GpuContext& context);
   void report_no_marks(const driver::Status& cause) noexcept;
 

@@ -7,7 +7,7 @@
 
 namespace cutape::hooks {
 
-/// What the program's threads need to know of the work with one key, to choose whether to time it.
+/// What the program's threads need to know of the work with one `LogEntry::site`, to choose whether to time it.
 struct Site {
   static constexpr std::uint16_t kMaxCounted = 4096;
 

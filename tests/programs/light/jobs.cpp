@@ -84,6 +84,68 @@ void launch_bound(const Arguments& /*unused*/) {
   }
 }
 
+CUresult launch_grid(const Kernel& kernel, unsigned blocks, Time length, bool is_dependent) {
+  CUlaunchAttribute overlap{};
+  overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  overlap.value.programmaticStreamSerializationAllowed = is_dependent ? 1 : 0;
+  const CUlaunchConfig config{blocks, 1, 1, 32, 1, 1, 0, nullptr, &overlap, 1};
+  return cuLaunchKernelEx(&config, kernel.function, Parameters{length}.list(), nullptr);
+}
+
+/// A backward pass as cuBLAS launches it on Hopper. Every product is a dependent launch, with one grid and one stack,
+/// and one in 25 is far longer than the rest.
+void backward(const Arguments& /*unused*/) {
+  use_gpu();
+  const Kernel cast("cast");
+  const Kernel scale("scale");
+  const Kernel product("product");
+  Totals ask;
+  for (int step = 0; step < 40; ++step) {
+    for (int layer = 0; layer < 25; ++layer) {
+      const unsigned size = layer == 0 ? 2 : 1;
+      check(launch_grid(cast, 1100 * size, ask("cast", 30 * kMicrosecond * size), false));
+      check(launch_grid(scale, 1100, ask("scale", 20 * kMicrosecond), false));
+      check(launch_grid(cast, 1100 * size, ask("cast", 30 * kMicrosecond * size), false));
+      check(launch_grid(product, 132, ask("product", (layer == 0 ? 600 : 25) * kMicrosecond), true));
+    }
+    check(cuCtxSynchronize());
+  }
+}
+
+/// Each step is one chain of dependent launches, as XLA makes them where it uses no graph.
+void chained(const Arguments& /*unused*/) {
+  use_gpu();
+  const Kernel quick("quick");
+  const Kernel slow("slow");
+  check(launch_grid(quick, 1, 0, true));
+  for (int step = 0; step < 30; ++step) {
+    for (int layer = 0; layer < 2; ++layer) {
+      check(launch_grid(slow, 132, 5 * kMillisecond, true));
+      check(launch_grid(quick, 132, kMillisecond, true));
+    }
+    check(launch_grid(quick, 1, 0, false));
+    check(cuCtxSynchronize());
+  }
+}
+
+/// Kernels that end sooner than a slow CPU can record an event after them, and dependent launches that find them ended.
+void brief(const Arguments& /*unused*/) {
+  use_gpu();
+  const Kernel add("add");
+  const Kernel norm("norm");
+  const Kernel product("product");
+  Totals ask;
+  for (int turn = 0; turn < 6000; ++turn) {
+    check(launch_grid(add, 8, ask("add", 1500), false));
+    compute_for(20 * kMicrosecond);
+    check(launch_grid(norm, 8, ask("norm", 2500), false));
+    compute_for(20 * kMicrosecond);
+    if (turn % 2 == 0) check(launch_grid(product, 132, ask("product", 6000), true));
+    compute_for(20 * kMicrosecond);
+  }
+  check(cuCtxSynchronize());
+}
+
 /// Each token replays a graph, and reads its result.
 void decoding(const Arguments& /*unused*/) {
   use_gpu();
@@ -199,7 +261,9 @@ Cases job_cases() {
   return {{"training", training},   {"launch-bound", launch_bound},
           {"decoding", decoding},   {"once", once},
           {"hot-lines", hot_lines}, {"sleepy", sleepy},
-          {"on-demand", on_demand}, {"flood", flood}};
+          {"on-demand", on_demand}, {"flood", flood},
+          {"backward", backward},   {"brief", brief},
+          {"chained", chained}};
 }
 
 }  // namespace light

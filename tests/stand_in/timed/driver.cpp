@@ -93,13 +93,6 @@ CUresult cuInit(unsigned /*flags*/) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuGetErrorName(CUresult error, const char** name) {
-  *name = error == CUDA_ERROR_LAUNCH_FAILED ? "CUDA_ERROR_LAUNCH_FAILED" : nullptr;
-  if (error == CUDA_ERROR_INVALID_VALUE) *name = "CUDA_ERROR_INVALID_VALUE";
-  if (error == CUDA_ERROR_OUT_OF_MEMORY) *name = "CUDA_ERROR_OUT_OF_MEMORY";
-  return *name != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
 CUresult cuProfilerStart() { return CUDA_SUCCESS; }
 CUresult cuProfilerStop() { return CUDA_SUCCESS; }
 CUresult cuDeviceGetCount(int* count) { return *count = 1, CUDA_SUCCESS; }
@@ -253,13 +246,24 @@ CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr address, cuuint32_t v
     write_at(queued.end, reinterpret_cast<std::uint32_t*>(address), value);  // NOLINT(performance-no-int-to-ptr)
   return Lock(gpu().mutex), ++gpu().values_written, queued.result;
 }
+/// Only barriers, and then one write.
+CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations, unsigned /*flags*/) {
+  const auto& write = operations[count - 1].writeValue;
+  require(write.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32, "a batch did not end with a write");
+  const Queued queued = enqueue(stream, {Kind::kBarriers, Time{650} * (count - 1), 1300});
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  if (queued.end != 0) write_at(queued.end, reinterpret_cast<std::uint32_t*>(write.address), write.value);
+  return Lock(gpu().mutex), ++gpu().values_written, queued.result;
+}
 
 CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
   return Lock(gpu().mutex), *event = new CUevent_st{current(), current()->serial}, CUDA_SUCCESS;
 }
 CUresult cuEventDestroy(CUevent event) { return Lock(gpu().mutex), checked(event)->serial = 0, CUDA_SUCCESS; }
 CUresult cuEventRecord(CUevent event, CUstream handle) {
-  const Queued queued = enqueue(handle, {Kind::kEvent, 0, 900});
+  // A call that is made only now and then finds none of its code in the caches.
+  static const Time kCall = std::getenv("STAND_IN_SLOW_EVENTS") != nullptr ? 3500 : 900;
+  const Queued queued = enqueue(handle, {Kind::kEvent, 0, kCall});
   const Lock lock(gpu().mutex);
   if (queued.result != CUDA_SUCCESS) return queued.result;
   CUstream stream = find_stream(handle);

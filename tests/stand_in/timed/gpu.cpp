@@ -59,10 +59,11 @@ void pass_time_until(Time end) {
 
 bool is_blocking(CUstream stream) { return (stream->flags & CU_STREAM_NON_BLOCKING) == 0; }
 
-Time gap_before(const Work& work, Last last) {
+Time gap_before(const Work& work, const CUstream_st& stream) {
   if (kIsInstant) return 0;
-  if (work.kind == Last::kEvent) return 1000;
-  return last == Last::kEvent ? 1700 : 1100;
+  if (work.kind == Last::kEvent) return 800;
+  if (stream.last != Last::kEvent) return 1200;
+  return stream.is_flushed ? 1700 : 2200;
 }
 
 }  // namespace
@@ -96,9 +97,9 @@ CUstream make_stream(CUcontext context, unsigned flags) {
   // A handle is used again as soon as it can be.
   for (CUstream spare : context->streams) {
     if (spare->serial == 0 && spare->free_at < now())
-      return &(*spare = {context, context->serial, flags, 0, {}, {}, nullptr});
+      return &(*spare = {context, context->serial, flags, 0, {}, false, {}, nullptr});
   }
-  return context->streams.emplace_back(new CUstream_st{context, context->serial, flags, 0, {}, {}, nullptr});
+  return context->streams.emplace_back(new CUstream_st{context, context->serial, flags, 0, {}, false, {}, nullptr});
 }
 
 CUstream find_stream(CUstream handle) {
@@ -139,7 +140,10 @@ Time busy_until(CUcontext context, CUstream stream) {
 }
 
 Queued enqueue(CUstream handle, const Work& work) {
-  if (!kIsInstant) pass_time_until(now() + work.call);
+  if (!kIsInstant) {
+    pass_time_until(now() + work.call);
+    make_due_writes();
+  }
   std::unique_lock lock(gpu().mutex);
   if (gpu().has_shut_down) return {CUDA_ERROR_DEINITIALIZED};
   CUstream stream = find_stream(handle);
@@ -164,11 +168,12 @@ Queued enqueue(CUstream handle, const Work& work) {
   Time free_at = busy_until(context, stream);
   if (is_blocking(stream) && context->legacy != nullptr) free_at = std::max(free_at, context->legacy->free_at);
   const Time start = std::max(
-      free_at + (overlaps ? 0 : gap_before(work, stream->last)),
-      called + kCallToGpu + (called - free_at > kDozesAfter ? kWakeUp : 0) + (work.kind != Last::kEvent ? 700 : 0));
+      free_at + (overlaps ? 0 : gap_before(work, *stream)),
+      called + kCallToGpu + (called - free_at > kDozesAfter ? kWakeUp : 0) + (work.kind != Last::kEvent ? 600 : 0));
   if (work.crashes) context->faults_at = std::min(context->faults_at, start);
   stream->free_at = start >= context->faults_at ? kNever : std::min(start + work.length, kNever);
   stream->last = work.kind;
+  if (work.kind != Last::kEvent) stream->is_flushed = work.kind == Last::kBarriers;
   stream->ends.push_back(stream->free_at);
   return {CUDA_SUCCESS, stream->free_at, overlaps};
 }

@@ -41,13 +41,14 @@ struct CUctx_st {
 };
 
 struct CUstream_st {
-  enum class Last : std::uint8_t { kOther, kKernel, kEvent };
+  enum class Last : std::uint8_t { kOther, kKernel, kEvent, kBarriers };
 
   CUcontext context = nullptr;
   unsigned long long serial = 0;  ///< Its context's, or 0 once it has been destroyed.
   unsigned flags = 0;
   timed::Time free_at = 0;
   Last last{};
+  bool is_flushed = false;  ///< Only events have come since some barriers.
   std::deque<timed::Time> ends;
   timed::Capture* capture = nullptr;
 };
