@@ -109,9 +109,9 @@ Turn on_threads(std::size_t threads, Turn (*work)()) {
 }
 
 Turn take_turn(const std::string& name) {
-  if (name == "launches") return launch(30'000);
+  if (name == "launches") return launch(10'000);
   if (name == "eight-arguments" || name == "large-argument")
-    return launch_with_arguments(30'000, name == "large-argument");
+    return launch_with_arguments(10'000, name == "large-argument");
   if (name == "launches-8") return on_threads(8, [] { return launch(4'000, cudaStreamPerThread); });
   return name == "graph" ? replay_graph() : on_threads(name == "nvtx-8" ? 8 : 1, push_and_pop);
 }

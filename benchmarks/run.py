@@ -35,12 +35,11 @@ class Benchmark(Verdicts):
         for name in contest.workloads:
             turns = contest.copies * contest.rounds
             print(f"\n{name}: {unit} a repetition, over {turns} turns")
-            print(f"{'':40}{'median':>10}{'quartiles':>20}{'added':>9}{'kernels kept':>14}{'events kept':>13}")
+            print(f"{'':40}{'usual':>10}{'error':>10}{'added':>9}{'kernels kept':>14}{'events kept':>13}")
             for tool, outcome in outcomes.items():
-                low, high = (each / scale for each in outcome.quartiles(name))
-                added = outcome.median(name) / outcomes[UNTRACED].median(name) - 1
+                added = outcome.usual(name) / outcomes[UNTRACED].usual(name) - 1
                 print(
-                    f"{tool:40}{outcome.median(name) / scale:10.2f}{f'{low:.2f} - {high:.2f}':>20}{added:+9.1%}"
+                    f"{tool:40}{outcome.usual(name) / scale:10.2f}{outcome.error(name) / scale:10.2f}{added:+9.1%}"
                     f"{outcome.kept.kernels:14,}{outcome.kept.events:13,}",
                     flush=True,
                 )
@@ -54,9 +53,8 @@ class Benchmark(Verdicts):
 
     def launch_bound(self) -> None:
         name, peers = "launch-bound", (NSYS, KINETO, PROTON)
-        options = ("--api all", "--api none", "--detail none", "--detail all", "--stacks none", "--pytorch")
-        tools = [UNTRACED, FLOOR, CUTAPE, LIGHT, *peers, KINETO_FULL, *(f"{CUTAPE} {each}" for each in options)]
-        results = self.contest(Contest(TORCH, [name], tools, 4, 4), "ms")
+        tools = [UNTRACED, FLOOR, CUTAPE, LIGHT, *peers, KINETO_FULL, f"{CUTAPE} --pytorch"]
+        results = self.contest(Contest(TORCH, [name], tools, 4, 20), "ms")
         added = {tool: percent_over(results, tool, UNTRACED, name) for tool in results}
         best = min(added[NSYS], added[KINETO])
         self.at_most(f"{name}: time added, as a share of the better of nsys and Kineto", added[CUTAPE] / best, 0.55)
@@ -69,6 +67,11 @@ class Benchmark(Verdicts):
             best = min(added[peer] for peer in peers)
             self.at_most(f"{name}: time added, as a share of the best peer's", added[CUTAPE] / best, 0.5)
         self.sizes_and_export(results)
+
+    def options(self) -> None:
+        options = ("--api all", "--api none", "--detail none", "--detail all", "--stacks none")
+        tools = [UNTRACED, CUTAPE, *(f"{CUTAPE} {each}" for each in options)]
+        self.contest(Contest(TORCH, ["launch-bound"], tools, 3, 16), "ms")
 
     def decoding(self) -> None:
         name, sampled = "decoding", f"{CUTAPE} --graphs sampled"
@@ -169,7 +172,7 @@ class Benchmark(Verdicts):
         paused, stopped, restopped = f"{CUTAPE} --paused", f"{CUTAPE}; stop", f"{CUTAPE} --paused; start; stop"
         others = [f"{CUTAPE} {each}" for each in ("--api all", "--api none", "--stacks none", "--pinpoint-faults")]
         tools = [UNTRACED, FLOOR, CUTAPE, LIGHT, NSYS, *others, paused, stopped, restopped]
-        results = self.contest(Contest([self.build.loops], [name], tools, 4, 4), "ns")
+        results = self.contest(Contest([self.build.loops], [name], tools, 4, 10), "ns")
         self.at_most(f"{name}: % over the floor", percent_over(results, CUTAPE, FLOOR, name), 3)
         self.at_most(f"{name}: % added with --light", percent_over(results, LIGHT, UNTRACED, name), 5)
         self.at_most(f"{name}: % added before the first start", percent_over(results, paused, UNTRACED, name), 5)
@@ -195,10 +198,10 @@ class Benchmark(Verdicts):
         )
         ours = results[CUTAPE]
         self.at_most("nvtx: ranges that cutape did not keep", ours.repetitions - ours.kept.ranges, 0)
-        self.at_most("nvtx: cost as a share of nsys's", ours.median("nvtx-1") / results[NSYS].median("nvtx-1"), 1 / 10)
+        self.at_most("nvtx: cost as a share of nsys's", ours.usual("nvtx-1") / results[NSYS].usual("nvtx-1"), 1 / 10)
         # "No slower" has to allow for the spread of the turns themselves.
-        spread = 100 * (max(ours.times["nvtx-1"]) / ours.median("nvtx-1") - 1)
-        slower = 100 * (ours.median("nvtx-8") / ours.median("nvtx-1") - 1)
+        spread = 100 * (max(ours.times["nvtx-1"]) / ours.usual("nvtx-1") - 1)
+        slower = 100 * (ours.usual("nvtx-8") / ours.usual("nvtx-1") - 1)
         self.at_most("nvtx: % slower a thread with 8 threads, against one thread's spread", slower, round(spread, 1))
 
     def memory(self) -> None:
@@ -221,11 +224,12 @@ class Benchmark(Verdicts):
 
 
 def percent_over(results: dict[str, Outcome], tool: str, base: str, workload: str) -> float:
-    return 100 * (results[tool].median(workload) / results[base].median(workload) - 1)
+    return 100 * (results[tool].usual(workload) / results[base].usual(workload) - 1)
 
 
 PARTS: dict[str, Callable[[Benchmark], None]] = {
     "launch-bound": Benchmark.launch_bound,
+    "options": Benchmark.options,
     "decoding": Benchmark.decoding,
     "gpu-bound": Benchmark.gpu_bound,
     "launches": Benchmark.launches,

@@ -35,7 +35,7 @@ def make_step(name: str) -> tuple[Callable[[], None], int]:
     if name == "decoding":
         return make_decoding_step(), 256
     width, heads, batch, length = (1024, 16, 16, 512) if name == "gpu-bound" else (256, 4, 8, 64)
-    steps = {"gpu-bound": 2, "launch-bound": 20, "launch-bound-long": 100}[name]
+    steps = {"gpu-bound": 2, "launch-bound": 5, "launch-bound-long": 100}[name]
     layers = [torch.nn.TransformerEncoderLayer(width, heads, 4 * width, batch_first=True) for _ in range(6)]
     model = torch.nn.Sequential(*layers).cuda()
     optimizer = torch.optim.AdamW(model.parameters())
@@ -46,6 +46,8 @@ def make_step(name: str) -> tuple[Callable[[], None], int]:
         optimizer.step()
         optimizer.zero_grad()
 
+    for _ in range(0 if name == "gpu-bound" else 15):
+        step()
     return step, steps
 
 
@@ -55,6 +57,9 @@ def serve(requests: Path, replies: Path) -> None:
         for name in names:
             if step is None:
                 step, steps = make_step(name.strip())
+            else:
+                step()  # The other processes' turns have emptied the caches.
+            torch.cuda.synchronize()
             start = time.perf_counter_ns()
             for _ in range(steps):
                 with torch.cuda.nvtx.range("step"):

@@ -6,6 +6,7 @@ in turn does a fraction of a second's work while the rest wait. Processes differ
 
 import concurrent.futures
 import itertools
+import math
 import os
 import random
 import select
@@ -76,12 +77,17 @@ class Outcome:
     lost: int = 0
     times: dict[str, list[float]] = field(default_factory=dict)
 
-    def median(self, workload: str) -> float:
-        return statistics.median(self.times[workload])
+    def usual(self, workload: str) -> float:
+        """The mean turn, without the tenth at each end. A median jumps where a machine has two speeds."""
+        times = sorted(self.times[workload])
+        return statistics.mean(times[len(times) // 10 : len(times) - len(times) // 10])
 
-    def quartiles(self, workload: str) -> tuple[float, float]:
-        low, _, high = statistics.quantiles(self.times[workload], method="inclusive")
-        return low, high
+    def error(self, workload: str) -> float:
+        """The standard error of that, by the winsorised turns."""
+        times = sorted(self.times[workload])
+        cut = len(times) // 10
+        clipped = [min(max(each, times[cut]), times[-1 - cut]) for each in times]
+        return statistics.stdev(clipped) * math.sqrt(len(times)) / (len(times) - 2 * cut)
 
 
 @dataclass(frozen=True)
