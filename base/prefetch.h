@@ -4,12 +4,13 @@
 
 namespace cutape {
 
-/// For the next slot of a ring, whose cache lines another core has read since this one last wrote them.
-template <class Value>
-void prefetch_for_writing(const Value& value) {
+/// For what a ring or a log is to hold next, in cache lines that another core has read since this one last wrote them.
+inline void prefetch_for_writing([[maybe_unused]] const void* start, [[maybe_unused]] std::size_t size) {
+#ifdef __x86_64__
   constexpr std::size_t kLine = 64;
-  for (std::size_t at = 0; at < sizeof value + kLine - alignof(Value); at += kLine)
-    asm volatile("prefetchw (%0)" : : "r"(reinterpret_cast<const char*>(&value) + at));
+  const auto* last = static_cast<const char*>(start) + size - 1;
+  for (std::size_t back = 0; back < size; back += kLine) asm volatile("prefetchw (%0)" : : "r"(last - back));
+#endif
 }
 
 }  // namespace cutape

@@ -47,11 +47,11 @@ recorder::RangeWriter& NvtxSource::writer() {
 
 tape::DomainId NvtxSource::create_domain(std::string_view name) { return receiver().create_domain(name); }
 
-void NvtxSource::push(tape::DomainId domain, std::string_view name) {
+void NvtxSource::push(tape::DomainId domain, std::string_view name, std::uint64_t key) {
   const std::string_view text = Message::limited(name);
   ThreadLog& log = Receiver::log();
   Receiver::note_range(text);
-  log.push(domain, text, nullptr);
+  log.push_keyed(domain, text, nullptr, key);
 }
 
 void NvtxSource::pop(tape::DomainId domain) { Receiver::log().pop(domain); }

@@ -29,7 +29,7 @@ class NvtxSource final : public recorder::Source, recorder::Ranges, recorder::Ra
   recorder::RangeWriter& writer() override;
 
   tape::DomainId create_domain(std::string_view name) override;
-  [[gnu::flatten]] void push(tape::DomainId domain, std::string_view name) override;
+  [[gnu::flatten]] void push(tape::DomainId domain, std::string_view name, std::uint64_t key) override;
   [[gnu::flatten]] void pop(tape::DomainId domain) override;
   void run_guarded(void (*run)(const void* work), const void* work) noexcept override;
 

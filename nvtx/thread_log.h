@@ -22,6 +22,11 @@ class ThreadLog {
 
   /// Returns the range's depth, from 0. `attributes` may be null.
   int push(tape::DomainId domain, std::string_view name, const tape::Attributes* attributes) {
+    return push_keyed(domain, name, attributes, 0);
+  }
+  /// `key` is 0, or a hash of the name.
+  [[gnu::always_inline]] int push_keyed(tape::DomainId domain, std::string_view name,
+                                        const tape::Attributes* attributes, std::uint64_t key) {
     if (!has_stack(domain)) return skip_push(domain);
     Stack& stack = stacks_[number(domain)];
     if (is_unlikely(stack.open.size() == stack.open.capacity()) && !grow(stack)) return push_unrecorded(domain);
@@ -30,7 +35,7 @@ class ThreadLog {
     range.id = writer_.next_id();
     if (attributes != nullptr) range.attributes = *attributes;
     // First, since the processor overlaps little of what follows a read of the clock with what comes before it.
-    const tape::BurstWriter::Name place = writer_.look_up(name);
+    const tape::BurstWriter::Name place = key != 0 ? writer_.look_up(name, key) : writer_.look_up(name);
     range.ticks = clock_.now();
     range.name = writer_.annotate(tape::RangeStyle::kPushed, range.ticks, domain, place, attributes);
     publish();

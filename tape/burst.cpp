@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <protozero/exception.hpp>
 
+#include "base/prefetch.h"
+
 namespace cutape::tape {
 namespace {
 
@@ -40,12 +42,18 @@ void BurstWriter::restart(const BurstOrigin& origin, std::size_t name_size) {
   ticks_ = origin.ticks;
   next_id_ = number(origin.next_id);
   names_.fill({});
+  keys_.fill(0);
 }
 
-char* BurstWriter::define_name(char* out, std::size_t slot, std::string_view name) {
-  out = put(out, name.size());
-  names_[slot] = {out, name.size()};
-  return std::ranges::copy(name, out).out;
+char* BurstWriter::define_name(char* out, const Name& name) {
+  out = put(out, name.text.size());
+  names_[name.slot] = {out, name.text.size()};
+  keys_[name.slot] = name.key;
+  out = std::ranges::copy(name.text, out).out;
+  // Another core has read these lines since the block was last filled.
+  constexpr std::size_t kAhead = 256;
+  if (block_.data() + block_.size() - out > std::ptrdiff_t{kAhead}) prefetch_for_writing(out, kAhead);
+  return out;
 }
 
 char* BurstWriter::put_attributes(char* out, const Attributes& attributes) {

@@ -85,12 +85,19 @@ class BurstWriter {
     std::string_view text;
     std::size_t slot;
     bool is_new;
+    std::uint64_t key = 0;
   };
 
   /// Most names are literals, so the address is as good as a hash of the text, and free.
   Name look_up(std::string_view text) const {
     const std::size_t slot = (reinterpret_cast<std::uintptr_t>(text.data()) + text.size()) * kSlotMixer >> 56;
     return {text, slot, names_[slot] != text};
+  }
+
+  /// For a long name that has a hash of its own, which is not 0. Its text is then read only if it is new.
+  Name look_up(std::string_view text, std::uint64_t key) const {
+    const std::size_t slot = key * kSlotMixer >> 56;
+    return {text, slot, keys_[slot] != key, key};
   }
 
   /// Returns the block's copy of `name`. The annotation's id is what `next_id` was.
@@ -145,7 +152,7 @@ class BurstWriter {
     return out + 1;
   }
   static char* put_attributes(char* out, const Attributes& attributes);
-  char* define_name(char* out, std::size_t slot, std::string_view name);
+  char* define_name(char* out, const Name& name);
 
   char* begin_entry(unsigned head, Ticks ticks) {
     // The counters of two cores may differ a little, so a thread that moves can see its clock step back.
@@ -162,7 +169,7 @@ class BurstWriter {
     *out++ = static_cast<char>(name.slot);
     if (name.is_new) [[unlikely]] {
       *start |= static_cast<char>(entry::kDefinesName);
-      out = define_name(out, name.slot, name.text);
+      out = define_name(out, name);
     }
     return domain != kDefaultDomain ? put(out, number(domain)) : out;
   }
@@ -178,6 +185,7 @@ class BurstWriter {
   std::uint64_t next_id_ = 0;
   std::uint32_t entries_ = 0;
   std::array<std::string_view, entry::kNameSlots> names_;
+  std::array<std::uint64_t, entry::kNameSlots> keys_{};
 };
 
 /// Turns a block's entries into events, a part at a time.

@@ -28,7 +28,7 @@ class CallLog {
     Slot& slot = slots_[before % kSize];
     slot.entry = entry;
     slot.position.store(before + 1, std::memory_order_release);
-    prefetch_for_writing(slots_[(before + 1) % kSize]);
+    prefetch_for_writing(&slots_[(before + 1) % kSize], sizeof(Slot));
     if (before % kWakeEvery == kWakeEvery - 1) wake_reader_();
     return before + 1;
   }

@@ -35,7 +35,7 @@ class ChangeRing {
     Slot& slot = slots_[written % kSize];
     slot.entry = entry;
     slot.number.store(written + 1, std::memory_order_release);
-    prefetch_for_writing(slots_[(written + 1) % kSize]);
+    prefetch_for_writing(&slots_[(written + 1) % kSize], sizeof(Slot));
     return written + 1 - read;
   }
 

@@ -56,7 +56,7 @@ void note_collection(bool starts, long generation) {
   static const tape::DomainId domain = collection_ranges->create_domain("Python");
   // The callback may have been added during a collection.
   static thread_local bool collecting = false;
-  if (starts) collection_ranges->push(domain, kNames.at(static_cast<std::size_t>(std::clamp(generation, 0L, 2L))));
+  if (starts) collection_ranges->push(domain, kNames.at(static_cast<std::size_t>(std::clamp(generation, 0L, 2L))), 0);
   if (std::exchange(collecting, starts) && !starts) collection_ranges->pop(domain);
   if (!starts && generation > 0) after_older_collection(*collection_host);
 }

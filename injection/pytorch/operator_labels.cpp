@@ -178,23 +178,23 @@ OperatorLabels::Slot& OperatorLabels::slot_for(std::uint64_t hash) {
   }
 }
 
-std::string_view OperatorLabels::of(const TorchLayouts& layouts, std::string_view name,
-                                    std::span<const BoxedValue> inputs) {
-  if (inputs.empty()) return name;
+OperatorLabels::Label OperatorLabels::of(const TorchLayouts& layouts, std::string_view name,
+                                         std::span<const BoxedValue> inputs) {
+  if (inputs.empty()) return {name};
   LabelHash hasher(layouts, name);
   std::uint64_t hash = hasher.with_shapes(inputs);
   const Slot& known = slot_for(hash);
-  if (known.size > 0) return text_of(known);
+  if (known.size > 0) return label_of(known);
   if (known.hash == 0) {
     if (!cost_depends_on_values(name)) return add(hash, LabelWriter(layouts, false).write(name, inputs));
     add(hash, {});
   }
   const Slot& with_values = slot_for(hash = hasher.with_values(inputs));
-  return with_values.size > 0 ? text_of(with_values) : add(hash, LabelWriter(layouts, true).write(name, inputs));
+  return with_values.size > 0 ? label_of(with_values) : add(hash, LabelWriter(layouts, true).write(name, inputs));
 }
 
 // Shapes may be ever new. Starting afresh loses nothing, since a label can be made again.
-std::string_view OperatorLabels::add(std::uint64_t hash, std::string_view text) {
+OperatorLabels::Label OperatorLabels::add(std::uint64_t hash, std::string_view text) {
   constexpr std::size_t kMaxLabels = 8 << 10;
   constexpr std::size_t kMaxBytes = 512 << 10;
   if (used_ == kMaxLabels || texts_.size() + text.size() > kMaxBytes) *this = {};
@@ -206,7 +206,7 @@ std::string_view OperatorLabels::add(std::uint64_t hash, std::string_view text) 
   const auto start = static_cast<std::uint32_t>(texts_.size());
   texts_ += text;
   ++used_;
-  return text_of(slot_for(hash) = {hash, start, static_cast<std::uint32_t>(text.size())});
+  return label_of(slot_for(hash) = {hash, start, static_cast<std::uint32_t>(text.size())});
 }
 
 }  // namespace cutape::pytorch

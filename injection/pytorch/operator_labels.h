@@ -13,8 +13,12 @@ namespace cutape::pytorch {
 /// One thread's names of operators, packed with their inputs. A known one costs a hash of its shapes and a lookup.
 class OperatorLabels {
  public:
-  /// Valid until the next call. The same operator with the same inputs usually gives the same address.
-  std::string_view of(const TorchLayouts& layouts, std::string_view name, std::span<const BoxedValue> inputs);
+  struct Label {
+    std::string_view text;  ///< Valid until the next call.
+    std::uint64_t hash = 0;
+  };
+
+  Label of(const TorchLayouts& layouts, std::string_view name, std::span<const BoxedValue> inputs);
 
  private:
   /// The operators between two uses of a label push it out of the cache, so a lookup touches one line of memory.
@@ -26,8 +30,8 @@ class OperatorLabels {
 
   /// The slot that has `hash`, or else the free one that would.
   Slot& slot_for(std::uint64_t hash);
-  std::string_view text_of(const Slot& slot) const { return {texts_.data() + slot.start, slot.size}; }
-  [[gnu::noinline]] std::string_view add(std::uint64_t hash, std::string_view text);
+  Label label_of(const Slot& slot) const { return {{texts_.data() + slot.start, slot.size}, slot.hash}; }
+  [[gnu::noinline]] Label add(std::uint64_t hash, std::string_view text);
 
   std::vector<Slot> slots_ = std::vector<Slot>(256);  ///< A power of two, at most half of them in use.
   std::size_t used_ = 0;

@@ -74,11 +74,11 @@ void close_ended(std::vector<OpenOperator>& open) {
   }
 }
 
-OpenOperator& open_operator(std::vector<OpenOperator>& open, const RecordedCall* call, std::string_view label) {
+OpenOperator& open_operator(std::vector<OpenOperator>& open, const RecordedCall* call, OperatorLabels::Label label) {
   close_ended(open);
   // Room is made first, so that no range is pushed that cannot be popped.
   if (open.size() == open.capacity()) open.reserve(2 * open.size() + 1);
-  observed.ranges->push(observed.domain, label);
+  observed.ranges->push(observed.domain, label.text, label.hash);
   return open.emplace_back(call);
 }
 
@@ -87,8 +87,9 @@ std::string_view name_of_call(const RecordedCall* call) {
   return name != nullptr ? name : "";
 }
 
-std::string_view label_of_call(ThreadsOperators& own, const RecordedCall* call, std::string_view name) {
-  return observed.layouts != nullptr ? own.labels.of(*observed.layouts, name, observed.layouts->inputs(call)) : name;
+OperatorLabels::Label label_of_call(ThreadsOperators& own, const RecordedCall* call, std::string_view name) {
+  if (observed.layouts == nullptr) return {name};
+  return own.labels.of(*observed.layouts, name, observed.layouts->inputs(call));
 }
 
 /// Most operators make no node, and nested ones have the same line. So a stack is read as the outermost ends, if it
@@ -130,7 +131,7 @@ void open_backward_node(const RecordedCall* call) {
   if (!borrower.earlier_loan) borrower.earlier_loan = earlier;
 }
 
-void open_named(const RecordedCall* call) { open_operator(own_operators().open, call, name_of_call(call)); }
+void open_named(const RecordedCall* call) { open_operator(own_operators().open, call, {name_of_call(call)}); }
 
 [[gnu::flatten]] void close_operator(const RecordedCall* call, ObserverContext* context) {
   std::vector<OpenOperator>& open = own_operators().open;
@@ -155,7 +156,7 @@ std::unique_ptr<ObserverContext> begin_user_range(const RecordedCall* call) noex
   std::unique_ptr<ObserverContext> begun;
   observed.ranges->guarded([&] {
     auto range = std::make_unique<UserRange>();
-    open_operator(own_operators().open, call, name_of_call(call)).ended_anywhere = range->ended;
+    open_operator(own_operators().open, call, {name_of_call(call)}).ended_anywhere = range->ended;
     begun = std::move(range);
   });
   return begun;

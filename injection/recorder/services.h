@@ -23,8 +23,9 @@ class RangeWriter {
   void guarded(const Work& work) noexcept {
     run_guarded([](const void* given) { (*static_cast<const Work*>(given))(); }, &work);
   }
-  /// `name` may have packed arguments. It is copied, and costs least if it is at the same address each time.
-  virtual void push(tape::DomainId domain, std::string_view name) = 0;
+  /// `name` may have packed arguments. It is copied, and costs least if `key` is a hash that no other name has.
+  /// That may be 0.
+  virtual void push(tape::DomainId domain, std::string_view name, std::uint64_t key) = 0;
   virtual void pop(tape::DomainId domain) = 0;
 
  private:

@@ -46,9 +46,9 @@ def test_rules_that_measure(bench, check):
 @pytest.mark.alone
 @pytest.mark.parametrize("job", ["training", "launch-bound", "brief", "backward", "decoding", "sleepy", "once"])
 def test_times_of_known_kernels(bench, job):
-    """If these are off by the same microseconds, correct injection/hooks/estimation/latencies.h."""
+    """If these are off by the same microsecond, correct injection/hooks/estimation/latencies.h."""
     estimated = light.record(bench, job)
-    assert_top_five_agree(light.record(bench, job, options=WHOLE), estimated)
+    assert_top_five_agree(light.record(bench, job, options=WHOLE), estimated, 500)
     estimated.assert_whole()
 
 

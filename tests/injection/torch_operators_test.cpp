@@ -24,7 +24,7 @@ struct LendingHost final : recorder::Host, recorder::Ranges, recorder::RangeWrit
   std::string open_ranges() override { return {}; }
   RangeWriter& writer() override { return *this; }
   tape::DomainId create_domain(std::string_view /*name*/) override { return {}; }
-  void push(tape::DomainId /*domain*/, std::string_view /*name*/) override {}
+  void push(tape::DomainId /*domain*/, std::string_view /*name*/, std::uint64_t /*key*/) override {}
   void pop(tape::DomainId /*domain*/) override {}
   void run_guarded(void (*run)(const void* work), const void* work) noexcept override { run(work); }
 

@@ -229,4 +229,27 @@ TEST_CASE("a burst gives the events that follow its known part, at interpolated 
         Lines{"begin 5050 #51 t100 d2 0 step 3 true 4278255360 2 7", "end 5051 #51 t100", "end 5200 #50 t100"});
 }
 
+TEST_CASE("names that have keys and names that have none can share a burst's slots") {
+  std::vector<std::string> names;
+  for (int index = 0; index < 600; ++index) names.push_back(fmt::format("name {}", index));
+  const tape::BurstOrigin origin{tape::ThreadId{100}, tape::RangeId{1}, 0};
+  tape::BurstWriter writer;
+  std::mt19937_64 random = seeded(3);
+  for (int block = 0; block < 2; ++block) {
+    writer.restart(origin, 0);
+    Lines written;
+    while (written.size() < 2000 && writer.has_room(10)) {
+      const std::size_t index = random() % names.size();
+      const auto name = index % 2 == 0 ? writer.look_up(names[index]) : writer.look_up(names[index], index);
+      writer.annotate(tape::RangeStyle::kMark, 0, {}, name, nullptr);
+      written.push_back(names[index]);
+    }
+    std::vector<tape::Event> events;
+    expand({origin, {{0, 0}, {1, 1}}, writer.entries(), 0, {writer.data(), writer.size()}}, events);
+    Lines read;
+    for (const tape::Event& event : events) read.emplace_back(std::get<tape::Annotation>(event).name);
+    CHECK(read == written);
+  }
+}
+
 }  // namespace cutape::test
