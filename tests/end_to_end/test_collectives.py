@@ -39,6 +39,12 @@ def test_a_real_mismatch_is_explained_after_the_watchdog_has_aborted_it(bench):
     assert select(bench, HANG, "select count(*) from collectives where state = 'aborted'") == [(3,)]
 
 
+def test_a_real_mismatch_that_nccl_ran_past_is_traced_to_its_line_in_a_light_recording(bench):
+    found = as_json(bench, "info", FIXTURES / "tapes/nccl_ranks/light")["diagnosis"]
+    assert (found["kind"], found["ranks"]) == ("mismatch", [1])
+    assert found["places"][0]["location"]["text"] == "dist.broadcast(metrics, 0)  # the stray line"
+
+
 def test_the_report_leads_with_a_diagnosis_or_a_fault(bench):
     assert bench.cutape("report", HANG).stdout.startswith("diagnosis: mismatch; look at ranks 0-1\n")
     assert as_json(bench, "report", HANG)["diagnosis"] == as_json(bench, "info", HANG)["diagnosis"]

@@ -116,3 +116,14 @@ def test_a_range_selects_its_time_and_that_of_its_gpu_work(bench):
         assert window["from_ns"] == pytest.approx(on_cpu[index]["ts"] * 1000, abs=1000)
         ends = (each[index]["ts"] + each[index]["dur"] for each in (on_cpu, on_gpu))
         assert window["to_ns"] == pytest.approx(max(ends) * 1000, abs=1000)
+
+
+def test_the_tutorials_recording_has_its_lines_its_memory_and_the_gpus_health(bench):
+    report = Recording(bench, TAPES / "tutorial").report
+    (advice,) = report["advice"]
+    assert (advice["rule"], advice["location"]["line"]) == ("slow-precision", 23)
+    assert [row["text"] for row in report["lines"][:2]] == ["loss.backward()", advice["location"]["text"]]
+    assert (report["steps"][0]["count"], report["outliers"]) == (40, [])
+    (memory,) = report["memory"]
+    assert sum(holder["bytes"] for holder in memory["holders"]) == memory["peak_bytes"]
+    assert (report["health"][0]["max_sm_clock_mhz"], report["health"][0]["power_limit_watts"]) == (1980, 700)

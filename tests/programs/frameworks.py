@@ -148,14 +148,14 @@ def triton_layers():
 
     @triton.jit
     def softmax(rows, width: tl.constexpr):
-        places = rows + tl.program_id(0) * width + tl.arange(0, width)
-        powers = tl.exp(tl.load(places))
-        tl.store(places, powers / tl.sum(powers))
+        cells = rows + tl.program_id(0) * width + tl.arange(0, width)
+        powers = tl.exp(tl.load(cells))
+        tl.store(cells, powers / tl.sum(powers))
 
     @triton.jit
     def halve(values, block: tl.constexpr):
-        places = values + tl.program_id(0) * block + tl.arange(0, block)
-        tl.store(places, tl.load(places) / 2)
+        cells = values + tl.program_id(0) * block + tl.arange(0, block)
+        tl.store(cells, tl.load(cells) / 2)
 
     values = torch.ones(8192, 2048, device="cuda")
     for _ in range(1000):
