@@ -11,6 +11,7 @@ import pytest
 
 from support.bench import ROOT, Recording, messages
 from support.jobs import eventually
+from support.sanitizers import sanitizers_of
 
 
 class LightRecording(Recording):
@@ -214,7 +215,7 @@ def dense(bench):
             "select ranges.name, sum(timing = 'sampled') from kernels join ranges using (range_id) group by 1"
         )
     )
-    # A sample is not trusted if its thread was preempted.
-    assert timed["dense"] >= 1900, timed
+    # A sample is not trusted if its call was held up, by preemption or by a sanitizer.
+    assert timed["dense"] >= (1700 if sanitizers_of(bench.build) else 1900), timed
     assert max(timed["before"], timed["after"]) <= 100, timed
     recording.assert_whole()
