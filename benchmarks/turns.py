@@ -77,17 +77,20 @@ class Outcome:
     lost: int = 0
     times: dict[str, list[float]] = field(default_factory=dict)
 
-    def usual(self, workload: str) -> float:
-        """The mean turn, without the tenth at each end. A median jumps where a machine has two speeds."""
+    def middle(self, workload: str) -> list[float]:
+        """The turns in order, without the tenth at each end."""
         times = sorted(self.times[workload])
-        return statistics.mean(times[len(times) // 10 : len(times) - len(times) // 10])
+        return times[len(times) // 10 : len(times) - len(times) // 10]
+
+    def usual(self, workload: str) -> float:
+        """A mean, since a median jumps where a machine has two speeds."""
+        return statistics.mean(self.middle(workload))
 
     def error(self, workload: str) -> float:
         """The standard error of that, by the winsorised turns."""
-        times = sorted(self.times[workload])
-        cut = len(times) // 10
-        clipped = [min(max(each, times[cut]), times[-1 - cut]) for each in times]
-        return statistics.stdev(clipped) * math.sqrt(len(times)) / (len(times) - 2 * cut)
+        middle = self.middle(workload)
+        clipped = [min(max(each, middle[0]), middle[-1]) for each in self.times[workload]]
+        return statistics.stdev(clipped) * math.sqrt(len(clipped)) / len(middle)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ LightRecorder::LightRecorder(recorder::Host& host, const preload::DriverHooks& h
                     [this] { probing_.await_round(Worker::Clock::now() + kProberTimeout); },
                     [this](bool start) { handle_profiler_call(start); }}),
       prober_(driver_, gate_, registry_),
-      reader_({sink_, driver_, gate_, registry_, log_, sites_, sampler_, prober_, host.settings().detail.waits}),
+      reader_({sink_, gate_, registry_, log_, sites_, sampler_, prober_, host.settings().detail.waits}),
       reading_("cutape hooks", [this] { read(); }),
       probing_("cutape prober", [this] { probe(); }) {
   sink_.declare(setup_);

@@ -1,5 +1,6 @@
 #include "injection/hooks/log_reader.h"
 
+#include "driver/driver.h"
 #include "driver/faults.h"
 #include "injection/preload/driver/hooked_functions.h"
 #include "injection/recorder/this_process.h"

@@ -11,12 +11,11 @@
 namespace cutape::hooks {
 
 /// Turns the log into events, on a thread of its own: the calls at once, and their work when its times are known. It
-/// makes no call of the driver that can block, so it goes on through a hang.
+/// never calls the driver, so it goes on through a hang.
 class LogReader {
  public:
   struct Links {
     recorder::EventSink& sink;
-    const driver::LightDriver& driver;
     const DriverGate& gate;
     Registry& registry;
     CallLog& log;

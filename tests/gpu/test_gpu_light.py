@@ -119,14 +119,17 @@ def test_counts_with_frameworks(bench, case):
     assert_counts_equal_the_full_modes(bench, sys.executable, FRAMEWORKS, case)
 
 
+def in_both_modes(bench, *command, env=None):
+    return (bench.record(*command, options=[*mode, "--export", "none"], env=env) for mode in (WHOLE, ["--light"]))
+
+
 @needs("torch")
 @pytest.mark.alone
-@pytest.mark.parametrize(("job", "slack"), [("convolutions", 5000), ("training", 1500)])
+@pytest.mark.parametrize(("job", "slack"), [("convolutions", 5000), ("training", 0)])
 def test_times_of_pytorch_jobs(bench, job, slack):
     """cuDNN runs the short kernels of these convolutions on two streams at once."""
     command = [sys.executable, ROOT / "tests/programs/jobs.py", job, "untuned"]  # So both runs have the same kernels.
-    full, estimated = (bench.record(*command, options=[*mode, "--export", "none"]) for mode in (WHOLE, ["--light"]))
-    assert_top_five_agree(full, estimated, slack)
+    assert_top_five_agree(*in_both_modes(bench, *command), slack)
 
 
 @pytest.mark.alone
@@ -134,11 +137,7 @@ def test_times_of_pytorch_jobs(bench, job, slack):
     "job", [pytest.param("triton_layers", marks=needs("triton")), pytest.param("jax_training", marks=needs("jax"))]
 )
 def test_times_of_triton_and_jax(bench, job):
-    full, estimated = (
-        bench.record(sys.executable, FRAMEWORKS, job, options=[*mode, "--export", "none"], env=JAX)
-        for mode in (WHOLE, ["--light"])
-    )
-    assert_top_five_agree(full, estimated, 1500)
+    assert_top_five_agree(*in_both_modes(bench, sys.executable, FRAMEWORKS, job, env=JAX), 1500)
 
 
 @needs("torch")

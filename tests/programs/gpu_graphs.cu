@@ -134,9 +134,8 @@ void reused(const Arguments& /*unused*/) {
   });
   cudaGraphNode_t node = nullptr;
   std::size_t count = 1;
-  cudaGraphExec_t ready = nullptr;
   check(cudaGraphGetRootNodes(graph, &node, &count));
-  check(cudaGraphInstantiate(&ready, graph));
+  cudaGraphExec_t ready = instantiated(graph);
   bench.replay(ready, 2);
   check(cudaGraphNodeSetEnabled(ready, node, 0));
   bench.replay(ready, 2);
@@ -240,13 +239,13 @@ void peers(const Arguments& /*unused*/) {
   CUcontext first = nullptr;
   CUcontext second = nullptr;
   void* there = nullptr;
-  driver<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent")(&first);
+  CALL_DRIVER(cuCtxGetCurrent, &first);
   driver<CUresult(CUcontext*, unsigned, CUdevice)>("cuCtxCreate_v2")(&second, 0, 0);
   check(cudaMalloc(&there, sizeof(int)));
-  driver<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent")(first);
+  CALL_DRIVER(cuCtxSetCurrent, first);
   bench.add_in("before");
-  driver<decltype(cuMemcpyPeer)>("cuMemcpyPeer")(reinterpret_cast<CUdeviceptr>(there), second,
-                                                 reinterpret_cast<CUdeviceptr>(bench.sum), first, sizeof(int));
+  CALL_DRIVER(cuMemcpyPeer, reinterpret_cast<CUdeviceptr>(there), second, reinterpret_cast<CUdeviceptr>(bench.sum),
+              first, sizeof(int));
   check(cudaMemcpy(there, bench.sum, sizeof(int), cudaMemcpyDefault));
 }
 

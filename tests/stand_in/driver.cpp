@@ -143,10 +143,6 @@ CUresult cuInit(unsigned) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuGetErrorName(CUresult error, const char** name) {
-  return error == CUDA_ERROR_LAUNCH_FAILED ? give(name, "CUDA_ERROR_LAUNCH_FAILED") : CUDA_ERROR_INVALID_VALUE;
-}
-
 CUresult cuDeviceGetCount(int* count) {
   fake_cuda::stand_in<void, CUpti_CallbackId>("standInCallDriver")(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount);
   return give(count, 1);

@@ -84,14 +84,6 @@ void launch_bound(const Arguments& /*unused*/) {
   }
 }
 
-CUresult launch_grid(const Kernel& kernel, unsigned blocks, Time length, bool is_dependent) {
-  CUlaunchAttribute overlap{};
-  overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-  overlap.value.programmaticStreamSerializationAllowed = is_dependent ? 1 : 0;
-  const CUlaunchConfig config{blocks, 1, 1, 32, 1, 1, 0, nullptr, &overlap, 1};
-  return cuLaunchKernelEx(&config, kernel.function, Parameters{length}.list(), nullptr);
-}
-
 /// A backward pass as cuBLAS launches it on Hopper. Every product is a dependent launch, with one grid and one stack,
 /// and one in 25 is far longer than the rest.
 void backward(const Arguments& /*unused*/) {

@@ -74,6 +74,15 @@ struct Parameters {
 #define LAUNCH(kernel, length, stream) \
   check(cuLaunchKernel((kernel).function, 132, 1, 1, 32, 1, 1, 0, stream, Parameters{length}.list(), nullptr))
 
+inline CUresult launch_grid(const Kernel& kernel, unsigned blocks, Time length, bool is_dependent,
+                            CUstream stream = nullptr) {
+  CUlaunchAttribute overlap{};
+  overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+  overlap.value.programmaticStreamSerializationAllowed = is_dependent ? 1 : 0;
+  const CUlaunchConfig config{blocks, 1, 1, 32, 1, 1, 0, stream, &overlap, 1};
+  return cuLaunchKernelEx(&config, kernel.function, Parameters{length}.list(), nullptr);
+}
+
 inline CUstream new_stream(unsigned flags = CU_STREAM_NON_BLOCKING) {
   CUstream stream = nullptr;
   check(cuStreamCreate(&stream, flags));

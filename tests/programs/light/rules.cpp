@@ -192,14 +192,6 @@ void dependents(const Arguments& /*unused*/) {
   std::printf("%u\n", read[1]);
 }
 
-CUresult launch_dependent(const Kernel& kernel, Time length, CUstream stream) {
-  CUlaunchAttribute overlap{};
-  overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
-  overlap.value.programmaticStreamSerializationAllowed = 1;
-  const CUlaunchConfig config{1, 1, 1, 1, 1, 1, 0, stream, &overlap, 1};
-  return cuLaunchKernelEx(&config, kernel.function, Parameters{length}.list(), nullptr);
-}
-
 /// Every launch is a dependent one, but an event of the program's own comes after each.
 void dependents_apart(const Arguments& /*unused*/) {
   use_gpu();
@@ -208,8 +200,8 @@ void dependents_apart(const Arguments& /*unused*/) {
   CUstream stream = new_stream();
   CUevent event = new_event();
   for (int turn = 0; turn < 100; ++turn) {
-    check(
-        launch_dependent(turn % 2 == 0 ? quick : slow, turn % 2 == 0 ? 200 * kMicrosecond : 2 * kMillisecond, stream));
+    check(launch_grid(turn % 2 == 0 ? quick : slow, 1, turn % 2 == 0 ? 200 * kMicrosecond : 2 * kMillisecond, true,
+                      stream));
     check(cuEventRecord(event, stream));
   }
   check(cuEventSynchronize(event));
@@ -221,7 +213,7 @@ void overtaken(const Arguments& /*unused*/) {
   const Kernel dependent("dependent");
   const Kernel early("early");
   const Kernel late("late");
-  check(launch_dependent(dependent, 0, nullptr));  // From now on, a new kernel's second event waits.
+  check(launch_grid(dependent, 1, 0, true));  // From now on, a new kernel's second event waits.
   CUstream stream = new_stream(CU_STREAM_DEFAULT);
   LAUNCH(early, kMillisecond, stream);
   LAUNCH(late, 500 * kMillisecond, nullptr);
