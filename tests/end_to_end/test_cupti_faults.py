@@ -72,6 +72,12 @@ def test_a_query_with_a_harmless_error_is_no_fault(bench):
     assert bench.record("cupti_cases", "queried-fault", 400).info["fault"] is None
 
 
+@pytest.mark.parametrize(("gpus", "states"), [(1, ["on", "off", "on"]), (2, ["on", "on", "on"])])
+def test_copies_between_gpus_are_recorded_unless_there_can_be_none(bench, gpus, states):
+    bench.use_stand_in_driver()
+    assert bench.record("cupti_cases", "peer-copies", env={"STAND_IN_GPU_COUNT": gpus}).run.stdout.split() == states
+
+
 @pytest.mark.parametrize("layout", ["same", "different"])
 def test_a_new_cupti_is_trusted_only_if_its_raw_times_agree_with_its_records(bench, layout):
     bench.use_stand_in()

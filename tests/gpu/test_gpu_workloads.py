@@ -66,7 +66,7 @@ def test_sampled_graphs_have_the_totals_of_every_node(bench, cupti):
 
 
 @needs_nsys
-def test_copies_to_a_context_that_is_made_late_are_recorded(bench):
+def test_copies_between_two_contexts_of_one_gpu_are_recorded(bench):
     assert assert_counts_equal_nsys(bench, bench.program("gpu_graphs"), "peers").info["copies"] >= 3
 
 

@@ -62,8 +62,24 @@ void queried_fault(const Arguments& arguments) {
   call_driver(CUPTI_DRIVER_TRACE_CBID_cuEventQuery, static_cast<CUresult>(std::stoi(arguments.at(0))));
 }
 
+/// Prints whether copies between GPUs would be recorded, after each thing that bears on that.
+void peer_copies(const Arguments& /*unused*/) {
+  const auto tell = [] {
+    const bool is_on = fake_cuda::stand_in<bool, CUpti_ActivityKind>("standInIsOn")(CUPTI_ACTIVITY_KIND_MEMCPY2);
+    std::puts(is_on ? "on" : "off");
+  };
+  dlopen("libcuda.so.1", RTLD_NOW);
+  fake_cuda::init();
+  tell();
+  call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED, nullptr);
+  tell();
+  call_driver(CUPTI_DRIVER_TRACE_CBID_cuIpcOpenMemHandle_v2, CUDA_ERROR_INVALID_VALUE);
+  tell();
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
-  return run_case({{"stop", stop}, {"reload", reload}, {"queried-fault", queried_fault}}, argc, argv);
+  return run_case({{"stop", stop}, {"reload", reload}, {"queried-fault", queried_fault}, {"peer-copies", peer_copies}},
+                  argc, argv);
 }

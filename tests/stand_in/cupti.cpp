@@ -169,6 +169,7 @@ void standInTakeOver() {
       [](uint8_t** buffer, size_t* size, size_t*) { *buffer = static_cast<uint8_t*>(std::calloc(*size = 1 << 20, 1)); },
       [](CUcontext, uint32_t, uint8_t* buffer, size_t, size_t) { std::free(buffer); });
 }
+bool standInIsOn(CUpti_ActivityKind kind) { return Engine::get().is_on(kind); }
 void standInDrop(size_t records) { Engine::get().drop(records); }
 bool standInDestroyContext() { return Engine::get().destroy_context(); }
 }

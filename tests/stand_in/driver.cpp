@@ -145,7 +145,8 @@ CUresult cuInit(unsigned) {
 
 CUresult cuDeviceGetCount(int* count) {
   fake_cuda::stand_in<void, CUpti_CallbackId>("standInCallDriver")(CUPTI_DRIVER_TRACE_CBID_cuDeviceGetCount);
-  return give(count, 1);
+  const char* visible = std::getenv("STAND_IN_GPU_COUNT");
+  return give(count, visible != nullptr ? std::atoi(visible) : 1);
 }
 
 CUresult cuDeviceGetName(char* name, int room, CUdevice) {

@@ -81,9 +81,9 @@ void Engine::enable(CUpti_ActivityKind kind, bool on) {
   std::erase_if(calls_, [&](const auto& call) { return call.first.first == kind; });
 }
 
-bool Engine::patches_kernels() {
+bool Engine::is_on(CUpti_ActivityKind kind) {
   const std::scoped_lock lock(mutex_);
-  return kinds_.contains(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  return kinds_.contains(kind);
 }
 
 void Engine::enable_call(CUpti_ActivityKind kind, CUpti_CallbackId id, bool on) {

@@ -34,7 +34,7 @@ class Engine {
   void register_buffers(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete);
   void enable_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id);
   void enable(CUpti_ActivityKind kind, bool on);
-  bool patches_kernels();
+  bool is_on(CUpti_ActivityKind kind);
   void enable_call(CUpti_ActivityKind kind, CUpti_CallbackId id, bool on);
   void flush(bool forced);
   std::size_t take_dropped();

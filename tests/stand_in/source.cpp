@@ -183,7 +183,8 @@ CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams*) {
 void standInMeasure(const char* cubin, std::size_t size, const char* function) {
   const char* path = std::getenv("STAND_IN_MEASUREMENTS");
   if (path == nullptr || !meter.on) return;
-  if (meter.configured && cutape::stand_in::Engine::get().patches_kernels()) return;  // As with the real one.
+  const bool patches_kernels = cutape::stand_in::Engine::get().is_on(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  if (meter.configured && patches_kernels) return;  // As with the real one.
   meter.busy = true;
   CUpti_GetCubinCrcParams asked{CUpti_GetCubinCrcParamsSize, size, cubin, 0};
   cuptiGetCubinCrc(&asked);

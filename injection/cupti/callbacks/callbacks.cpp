@@ -42,8 +42,9 @@ Callbacks::Callbacks(Links links, const CallTable& calls)
   peer_copies_.listen(driver_calls_);
   listen_to_graphs();
   listen_to_queries();
-  // So that the wait at a block's end is known to be cutape's own, even with no stacks.
-  driver_calls_.listen(DriverCallbacks::named({"cuCtxSynchronize"}), [](const DriverCall& /*call*/) {});
+  // So that the wait at a block's end and the count of GPUs are known to be cutape's own, even with no stacks.
+  driver_calls_.listen(DriverCallbacks::named({"cuCtxSynchronize", "cuDeviceGetCount"}),
+                       [](const DriverCall& /*call*/) {});
   if (links_.probes != nullptr) listen_to_probes();
   // Concurrent timing would spoil the counts.
   if (settings.serialize_kernels && settings.source == settings::Source::kNone) serial_graphs_.listen(driver_calls_);
@@ -157,8 +158,10 @@ void Callbacks::log_call(tape::Api api, CUpti_CallbackId id, const CUpti_Callbac
 void Callbacks::handle_other(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == CUPTI_CB_DOMAIN_NVTX) links_.intake.markers().handle(id, *static_cast<const CUpti_NvtxData*>(data));
   // This one has no data.
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED)
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CU_INIT_FINISHED) {
+    peer_copies_.note_driver_started();
     return links_.state.migrations.enable();
+  }
   if (data == nullptr) return;
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) handle_resource(id, *static_cast<const CUpti_ResourceData*>(data));
   if (domain == layout::kStateDomain && id == layout::kFatalError) {

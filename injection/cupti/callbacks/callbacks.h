@@ -55,7 +55,7 @@ class Callbacks {
   const CallTable& calls_;
   HostFunctions host_functions_;
   SerialGraphs serial_graphs_;
-  PeerCopies peer_copies_{links_.cupti, links_.sink};
+  PeerCopies peer_copies_{links_.cupti, links_.driver, links_.sink};
   GraphSampler graph_sampler_{links_.settings.graph_period};
   CUpti_SubscriberHandle subscriber_ = nullptr;
   std::atomic<bool> is_recording_ = false;

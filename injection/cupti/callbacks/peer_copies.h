@@ -5,24 +5,31 @@
 #include <mutex>
 #include <utility>
 
+#include "driver/driver.h"
 #include "injection/cupti/callbacks/driver_callbacks.h"
+#include "injection/cupti/callbacks/own_calls.h"
 #include "injection/recorder/messages.h"
 
 namespace cutape::cupti {
 
-/// Turns on the records of copies between GPUs once the process could make one. While they are on, each node of a graph
-/// takes 150 ns longer to launch, even if the graph has no copy.
+/// Keeps the records of copies between GPUs on, except while the process sees one GPU and has no way to another. While
+/// they are on, each node of a graph takes 150 ns longer to launch, even if the graph has no copy.
 class PeerCopies {
  public:
   /// What a late start did not see may have been such a call.
-  PeerCopies(const Cupti& cupti, recorder::EventSink& sink)
-      : cupti_(cupti), sink_(sink), are_possible_(cupti.is_late) {}
+  PeerCopies(const Cupti& cupti, const driver::Driver& driver, recorder::EventSink& sink)
+      : cupti_(cupti), driver_(driver), sink_(sink), may_reach_further_(cupti.is_late) {}
 
   void listen(DriverCallbacks& callbacks) {
-    callbacks.listen(may_reach_another_gpu, [this](const DriverCall& /*call*/) { change(are_possible_, true); });
+    callbacks.listen(may_reach_another_gpu, [this](const DriverCall& /*call*/) { change(may_reach_further_, true); });
+  }
+  void note_driver_started() {
+    const OwnCalls own;
+    int count = 0;
+    change(sees_one_gpu_, driver_.device_count(&count) && count == 1);
   }
   void note_new_context() {
-    if (has_context_.exchange(true)) change(are_possible_, true);
+    if (has_context_.exchange(true)) change(may_reach_further_, true);
   }
   void set_recording(bool on) { change(is_recording_, on); }
 
@@ -39,7 +46,7 @@ class PeerCopies {
   void change(bool& condition, bool value) {
     const std::scoped_lock lock(mutex_);
     condition = value;
-    const bool needed = are_possible_ && is_recording_;
+    const bool needed = is_recording_ && (!sees_one_gpu_ || may_reach_further_);
     if (std::exchange(are_on_, needed) == needed) return;
     const CUptiResult result = (needed ? cupti_.enable : cupti_.disable)(CUPTI_ACTIVITY_KIND_MEMCPY2);
     if (needed && result != CUPTI_SUCCESS && !std::exchange(has_reported_, true))
@@ -48,10 +55,12 @@ class PeerCopies {
   }
 
   const Cupti& cupti_;
+  const driver::Driver& driver_;
   recorder::EventSink& sink_;
   std::atomic<bool> has_context_ = false;
   std::mutex mutex_;
-  bool are_possible_;
+  bool sees_one_gpu_ = false;
+  bool may_reach_further_;
   bool is_recording_ = false;
   bool are_on_ = false;
   bool has_reported_ = false;
