@@ -12,6 +12,7 @@ from support.bench import ROOT
 from support.gpu import needs
 
 PROGRAM = ROOT / "tests/programs/torch_ranks.py"
+STEPS = 16
 MODES = pytest.mark.parametrize("mode", [[], ["--light"]], ids=["full", "light"])
 pytestmark = [needs("torch"), pytest.mark.slow]
 
@@ -61,6 +62,8 @@ def assert_blames_rank_1(found, kind, line=None):
         ("ddp", "mismatch", 3, "the stray line"),
         ("fsdp", "mismatch", 3, "the stray line"),
         ("fsdp", "absent", 2, "the loading line"),
+        ("mesh", "mismatch", 4, "the stray line"),
+        ("mesh", "absent", 4, "the loading line"),
     ],
 )
 def test_a_hang_is_diagnosed_while_it_lasts_and_after_the_watchdog(bench, mode, how, fault, ranks, line):
@@ -73,7 +76,9 @@ def test_a_hang_is_diagnosed_while_it_lasts_and_after_the_watchdog(bench, mode, 
 
 
 @MODES
-@pytest.mark.parametrize(("how", "fault", "ranks"), [("ddp", "killed", 4), ("graph", "absent", 2)])
+@pytest.mark.parametrize(
+    ("how", "fault", "ranks"), [("ddp", "killed", 4), ("graph", "absent", 2), ("pipeline", "absent", 4)]
+)
 def test_a_hang_is_diagnosed_while_it_lasts_and_after_sigkill(bench, mode, how, fault, ranks):
     with job(bench, mode, how, fault, ranks, watchdog=False) as process:
         live = live_diagnosis(bench, process)
@@ -95,11 +100,31 @@ def test_a_killed_rank_is_named_though_torchrun_stops_the_others_at_once(bench):
     assert_blames_rank_1(diagnosis(bench), "absent")
 
 
+@MODES
+@pytest.mark.parametrize("how", ["mesh", "pipeline"])
+def test_sends_receives_and_groups_are_matched_in_each_communicator(bench, mode, how):
+    with job(bench, mode, how, "none", 4) as process:
+        assert process.wait(90) == 0
+    assert diagnosis(bench) is None
+    rows = bench.recording().report["collectives"]
+    print(rows)
+    assert [row for row in rows if row["unmatched"]] == []
+
+    def calls(operation, size):
+        return [(row["ranks"], row["calls"]) for row in rows if (row["operation"], row["bytes"]) == (operation, size)]
+
+    messages = [(4, 4 * STEPS)] if how == "mesh" else [(2, 2 * STEPS)] * 3
+    assert calls("send", 1024) == calls("receive", 1024) == messages
+    if how == "mesh":
+        assert [calls("all-reduce", size) for size in (128, 256, 512)] == [[(2, 2 * STEPS)] * 2] * 3
+    assert mode or all(row["timed"] == row["calls"] for row in rows)
+
+
 @pytest.mark.alone
 @MODES
-@pytest.mark.parametrize("how", ["ddp", "fsdp", "graph"])
-def test_a_slow_rank_is_named_and_has_no_diagnosis(bench, mode, how):
-    with job(bench, mode, how, "slow", 2) as process:
+@pytest.mark.parametrize(("how", "ranks"), [("ddp", 2), ("fsdp", 2), ("graph", 2), ("mesh", 4)])
+def test_a_slow_rank_is_named_and_has_no_diagnosis(bench, mode, how, ranks):
+    with job(bench, mode, how, "slow", ranks) as process:
         assert live_diagnosis(bench, process) is None
         assert process.wait(10) == 0
     assert diagnosis(bench) is None
