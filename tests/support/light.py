@@ -135,6 +135,11 @@ def chained(bench):
     assert notice.startswith("many kernels' times are guesses: they run in chains of dependent launches")
 
 
+def periodic(bench):
+    timings = record(bench, "periodic").sql("select grid_x, timing from kernels order by start_ns")
+    assert {grid for grid, timing in timings[32:] if timing == "sampled"} == set(range(1, 33))
+
+
 def overtaken(bench):
     recording = record(bench, "overtaken")
     assert recording.run.stdout == bench.run(bench.program("light_cases"), "overtaken").stdout == "before\n"

@@ -22,6 +22,11 @@ bool may_lead(const LogEntry& entry) { return entry.effect == Effect::kKernel ||
 
 bool has_marks(const GpuStream& stream) { return stream.info.context->can_mark && stream.info.cell != nullptr; }
 
+/// Where a mark may have to wait for a chain's end, it is due sooner.
+bool is_mark_due(const GpuStream& stream) {
+  return stream.unmarked.load(kRelaxed) >= kLaunchesPerMark / (stream.has_dependents.load(kRelaxed) ? 2 : 1);
+}
+
 std::int32_t unreached_marks(const GpuStream& stream) {
   return stream.info.cell != nullptr ? marks_ahead(stream.marks, *stream.info.cell) : 0;
 }
@@ -119,16 +124,14 @@ Sampler::Plan Sampler::before_work(GpuStream& stream, LogEntry& entry, ThreadPac
   } else {
     if (stream.open_pair.load(kRelaxed) != nullptr) before_barrier(stream);
     if (!stream.info.context->has_tried_pinning.load(kRelaxed)) pin_marks(*stream.info.context);
-    // Where a mark may have to wait for a chain's end, it is due sooner.
-    const bool is_mark_due =
-        stream.unmarked.load(kRelaxed) >= kLaunchesPerMark / (stream.has_dependents.load(kRelaxed) ? 2 : 1);
-    if (is_mark_due) mark(stream);
-    // A first launch may load its code, which outlasts any delay, and dense timing is for the timeline, which delays
-    // would distort.
-    const bool wants_delay = launches > 1 && reason != Reason::kDense && plan.closes_at_once && !entry.runs_in_call &&
-                             site.weight.load(kRelaxed) < kShortWork && has_marks(stream);
-    // Just after a mark, an idle stream would pass for a busy one.
-    if (reason && !(wants_delay && is_mark_due)) plan.pair = open(stream, *reason, wants_delay);
+    if (reason) {
+      // A first launch may load its code, which outlasts any delay, and dense timing is for the timeline, which delays
+      // would distort.
+      const bool wants_delay = launches > 1 && reason != Reason::kDense && plan.closes_at_once && !entry.runs_in_call &&
+                               site.weight.load(kRelaxed) < kShortWork && has_marks(stream);
+      plan.pair = open(stream, *reason, wants_delay);
+    }
+    if (plan.pair == nullptr && is_mark_due(stream)) mark(stream);
   }
   stream.unmarked.fetch_add(1, kRelaxed);
   take_turn(stream);
@@ -235,6 +238,7 @@ EventPair* Sampler::open(GpuStream& stream, Reason reason, bool wants_delay) {
     if (!current || !driver.create_event(event, CU_EVENT_DEFAULT)) *event = nullptr;
   }
   const bool is_delayed = wants_delay && is_idle(stream) && delay(stream);
+  if (is_mark_due(stream)) mark(stream);  // Any sooner, it would make an idle stream pass for a busy one.
   const Position previous = stream.logged;
   const tape::Timestamp recording = recorder::monotonic_now();
   if (pair->start == nullptr || pair->end == nullptr || !driver.record_event(pair->start, stream.info.handle)) {

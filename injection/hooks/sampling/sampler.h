@@ -76,6 +76,7 @@ class Sampler {
   /// It may answer no without asking. `may_add_to` must hold.
   bool is_idle(const GpuStream& stream) const;
   bool has_nothing_to_overlap(GpuStream& stream, Reason payer) const;
+  /// Also adds a mark, if one is due.
   EventPair* open(GpuStream& stream, Reason reason, bool wants_delay);
   /// Gives the pair back if it cannot.
   bool close(GpuStream& stream, EventPair& pair) const;

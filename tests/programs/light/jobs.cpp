@@ -138,6 +138,17 @@ void brief(const Arguments& /*unused*/) {
   check(cuCtxSynchronize());
 }
 
+/// A step has 32 launches, each with a grid of its own, so marks fall due before the same two in every step.
+void periodic(const Arguments& /*unused*/) {
+  use_gpu();
+  const Kernel part("part");
+  for (int step = 0; step < 6; ++step) {
+    for (unsigned blocks = 1; blocks <= 32; ++blocks)
+      check(launch_grid(part, blocks, blocks == 1 ? 5 * kMillisecond : 5 * kMicrosecond, false));
+  }
+  check(cuCtxSynchronize());
+}
+
 /// Each token replays a graph, and reads its result.
 void decoding(const Arguments& /*unused*/) {
   use_gpu();
@@ -255,7 +266,7 @@ Cases job_cases() {
           {"hot-lines", hot_lines}, {"sleepy", sleepy},
           {"on-demand", on_demand}, {"flood", flood},
           {"backward", backward},   {"brief", brief},
-          {"chained", chained}};
+          {"chained", chained},     {"periodic", periodic}};
 }
 
 }  // namespace light
