@@ -21,7 +21,8 @@ def test_every_way_to_the_driver_is_hooked(bench):
 
 
 @pytest.mark.parametrize(
-    "check", ["copies", "captures", "dependents", "dependents_apart", "chained", "periodic", "overtaken", "lifetimes", "dense"]
+    "check",
+    ["copies", "captures", "dependents", "dependents_apart", "chained", "periodic", "overtaken", "lifetimes", "dense"],
 )
 def test_rules(bench, check):
     getattr(light, check)(bench)

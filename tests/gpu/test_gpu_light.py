@@ -38,7 +38,9 @@ def test_rules(bench, check):
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("check", ["dependents", "dependents_apart", "chained", "periodic", "overtaken", "lifetimes", "dense"])
+@pytest.mark.parametrize(
+    "check", ["dependents", "dependents_apart", "chained", "periodic", "overtaken", "lifetimes", "dense"]
+)
 def test_rules_that_measure(bench, check):
     getattr(light, check)(bench)
 
