@@ -22,20 +22,26 @@ class Verdicts:
     """Figures, each held against its target."""
 
     def __init__(self) -> None:
-        self.verdicts: list[tuple[bool, str]] = []
+        self.misses: list[str] = []
 
     def at_most(self, what: str, value: float, limit: float) -> None:
-        self.verdicts.append((value <= limit, f"{what}: {value:.3g} (at most {limit:g})"))
+        self.judge(value <= limit, f"{what}: {value:.3g} (at most {limit:g})")
 
     def at_least(self, what: str, value: float, limit: float) -> None:
-        self.verdicts.append((value >= limit, f"{what}: {value:.3g} (at least {limit:g})"))
+        self.judge(value >= limit, f"{what}: {value:.3g} (at least {limit:g})")
+
+    def judge(self, met: bool, text: str) -> None:
+        """Prints it at once, so that a run which is cut short keeps its figures."""
+        print("met   " if met else "MISSED", text, flush=True)
+        if not met:
+            self.misses.append(text)
 
     def report(self) -> int:
-        """Prints them, and returns the exit status."""
+        """Repeats the misses, and returns the exit status."""
         print()
-        for met, text in self.verdicts:
-            print("met   " if met else "MISSED", text)
-        return 0 if all(met for met, _ in self.verdicts) else 1
+        for text in self.misses:
+            print("MISSED", text)
+        return 1 if self.misses else 0
 
 
 @dataclass(frozen=True)
