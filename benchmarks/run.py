@@ -70,7 +70,8 @@ class Benchmark(Verdicts):
 
     def options(self) -> None:
         options = ("--api all", "--api none", "--detail none", "--detail all", "--stacks none")
-        tools = [UNTRACED, CUTAPE, *(f"{CUTAPE} {each}" for each in options)]
+        pauses = ("--paused", "--paused; start; stop")
+        tools = [UNTRACED, CUTAPE, *(f"{CUTAPE} {each}" for each in (*options, *pauses))]
         self.contest(Contest(TORCH, ["launch-bound"], tools, 3, 16), "ms")
 
     def decoding(self) -> None:
@@ -108,7 +109,7 @@ class Benchmark(Verdicts):
         """A turn has 100 steps, so each has its share of those that are recorded."""
         name, start = "launch-bound-long", f"{CUTAPE} --start-at-range step --every"
         tools = {steps: f"{start} {steps}" for steps in (20, 100)}
-        results = self.contest(Contest(TORCH, [name], [UNTRACED, *tools.values()], 4, 3), "ms")
+        results = self.contest(Contest(TORCH, [name], [UNTRACED, *tools.values()], 4, 8), "ms")
         for steps, tool in tools.items():
             self.at_most(f"{name}: % added with --every {steps}", percent_over(results, tool, UNTRACED, name), 3)
 
