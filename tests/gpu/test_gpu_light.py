@@ -127,7 +127,7 @@ def in_both_modes(bench, *command, env=None):
 
 @needs("torch")
 @pytest.mark.alone
-@pytest.mark.parametrize(("job", "slack"), [("convolutions", 5000), ("server", 1500), ("training", 0)])
+@pytest.mark.parametrize(("job", "slack"), [("convolutions", 5000), ("server", 1500), ("long_training", 0)])
 def test_times_of_pytorch_jobs(bench, job, slack):
     """cuDNN runs the short kernels of these convolutions on two streams at once."""
     command = [sys.executable, ROOT / "tests/programs/jobs.py", job, "untuned"]  # So both runs have the same kernels.

@@ -42,12 +42,12 @@ def server():
                 logits.argmax().item()
 
 
-def training():
-    """60 launch-bound steps, with ranges."""
+def training(steps=60):
+    """Launch-bound steps, with ranges."""
     model = torch.nn.Sequential(*[torch.nn.Linear(512, 512) for _ in range(12)]).cuda().bfloat16()
     optimizer = torch.optim.SGD(model.parameters(), 1e-3)
     batch = torch.randn(256, 512, device="cuda", dtype=torch.bfloat16)
-    for _ in range(60):
+    for _ in range(steps):
         with torch.cuda.nvtx.range("step"):
             with torch.cuda.nvtx.range("forward"):
                 loss = model(batch).square().mean()
@@ -58,8 +58,13 @@ def training():
     torch.cuda.synchronize()
 
 
+def long_training():
+    """Long enough for the light mode to time each kernel over a hundred times."""
+    training(1200)
+
+
 def trainings():
-    """That, 21 times in turn, each in a process of its own."""
+    """The short one, 21 times in turn, each in a process of its own."""
     import torch._dynamo  # noqa: F401 - an optimizer's first use would import it in each child
 
     for _ in range(21):
