@@ -47,6 +47,14 @@ def test_totals_are_within_a_tenth(bench, job):
     recording.assert_whole()
 
 
+@TOO_SHORT
+@pytest.mark.parametrize("job", ["launch-bound 200", "brief"])
+@pytest.mark.parametrize("call", [12_000, 20_000])
+def test_slow_launches_that_outlast_their_kernels_do_not_spoil_the_totals(bench, job, call):
+    recording = light.record(bench, *job.split(), env={"STAND_IN_SLOW_LAUNCH_NS": call, "STAND_IN_SLOW_EVENTS": 1})
+    light.assert_totals_agree(recording, recording.asked)
+
+
 def test_a_training_job_has_its_steps_lines_and_streams_from_few_samples(bench):
     recording = light.record(bench, "training", options=["--light", "--detail", "all"], env={"STAND_IN_COUNTS": 1})
     *totals, counts = recording.run.stdout.splitlines()

@@ -66,7 +66,7 @@ TEST_CASE("a pair that cutape delayed gives a length only if the delay outlasted
   LightStream stream;
   stream.launch(1, kLightStart - 30 * kLightUs);
   const hooks::Position brief = stream.launch(2, kLightStart);
-  const hooks::Bracket bracket{{}, brief, brief, kLightStart, kLightStart + 5000, 900, true, was_queued};
+  const hooks::Bracket bracket{{}, brief, brief, kLightStart, kLightStart + 5000, 900, 23 * kLightUs, was_queued};
   stream.queue.see({bracket, {777, 777 + 4500}, {0, kLightStart + kLightMs}}, stream.clock);
   CHECK(stream.settled_total() == 10 * kLightUs + (was_queued ? 2 : 100) * kLightUs);
   CHECK(!stream.clock.is_set());
@@ -76,10 +76,35 @@ TEST_CASE("bounds correct a length that is too long, and leave one that is short
   hooks::Lengths lengths;
   const hooks::LogEntry work = LightStream::work(1);
   lengths.add_sample(work, 900 * kLightUs);
-  for (int left = 100; left > 0; --left) lengths.add_bound(work, 3 * kLightUs);
+  for (int left = 100; left > 0; --left) lengths.add_bound(work, {500, 3 * kLightUs});
   CHECK(lengths.of(work).mean < 4 * kLightUs);
-  lengths.add_bound(work, 50 * kLightUs);
+  lengths.add_bound(work, {45 * kLightUs, 50 * kLightUs});
   CHECK(lengths.of(work).mean < 4 * kLightUs);
+}
+
+TEST_CASE("a sample whose start is in doubt moves a known length only as far as it must") {
+  const auto after = [](bool is_known, hooks::RoughLength length) {
+    hooks::Lengths lengths;
+    const hooks::LogEntry work = LightStream::work(1);
+    if (is_known) lengths.add_sample(work, 9000);
+    for (int left = 200; left > 0; --left) lengths.add_rough_sample(work, length);
+    return std::lround(lengths.of(work).mean);
+  };
+  CHECK(after(true, {2000, 14'000}) == 9000);
+  CHECK(after(true, {20'000, 24'000}) == 20'000);
+  CHECK(after(true, {2000, 4000}) == 4000);
+  CHECK(after(false, {2000, 14'000}) == 2000);
+}
+
+TEST_CASE("work that began and ended during a slow launch call is not taken for short") {
+  LightStream stream;
+  const tape::Timestamp returned = kLightStart + 22 * kLightUs;
+  stream.queue.add(1, LightStream::work(1), {kLightStart, returned}, {});
+  stream.sample(1, {kLightStart, returned + kLightUs}, {kLightStart, returned + kLightUs});
+  CHECK(stream.lengths.of(LightStream::work(1)).mean == 10 * kLightUs);
+  CHECK(stream.settled_total() == 10 * kLightUs);
+  CHECK(stream.spans.at(0).start > kLightStart);
+  CHECK(stream.spans.at(0).end <= returned + kLightUs);
 }
 
 TEST_CASE("a sample whose launch loaded code is not trusted") {

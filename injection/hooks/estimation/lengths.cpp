@@ -60,8 +60,18 @@ Lengths::Moments& Lengths::find_or_add(std::uint64_t key) {
   return recent_[key] = older ? older.mapped() : Moments{};
 }
 
-void Lengths::add_sample(const LogEntry& work, double length) {
+void Lengths::learn(const LogEntry& work, double length) {
   for (const std::uint64_t key : {work.site, work.key, family_of(work)}) find_or_add(key).add(length);
+}
+
+void Lengths::add_sample(const LogEntry& work, double length) {
+  find_or_add(work.site).has_exact_sample = true;
+  learn(work, length);
+}
+
+void Lengths::add_rough_sample(const LogEntry& work, RoughLength length) {
+  const Moments& known = find_or_add(work.site);
+  learn(work, known.has_exact_sample ? std::clamp(known.mean, length.likely, length.at_most) : length.likely);
 }
 
 void Lengths::add_inference(const LogEntry& work, double length) {
@@ -76,10 +86,14 @@ void Lengths::add_share(const LogEntry& work, double length) {
   known.mean += (length - known.mean) * (std::exchange(known.is_share, true) ? kWeightOfInference : 1);
 }
 
-void Lengths::add_bound(const LogEntry& work, double length) {
+double Lengths::add_bound(const LogEntry& work, RoughLength bound) {
   Moments& known = find_or_add(work.site);
-  known.bound = length;
-  if (known.samples > 0 && length < known.mean) add_sample(work, length);
+  known.bound = bound;
+  const bool has_samples = known.samples > 0;
+  const double expected = of(work).mean;
+  if (expected <= bound.at_most) return expected;
+  if (has_samples) learn(work, bound.at_most);
+  return bound.likely;
 }
 
 const Lengths::Moments* Lengths::relatives_of(const LogEntry& work) {
@@ -93,9 +107,10 @@ Length Lengths::of(const LogEntry& work) {
   if (own.samples > 0)
     return {own.mean, own.variance + squared(own.mean * (0.03 + 0.5 / own.samples)) + squared(kResolution)};
   if (own.is_share) return {own.mean, squared(own.mean / 4) + squared(kResolution)};
-  if (own.bound > 0) {
+  if (own.bound) {
+    const auto [likely, at_most] = *own.bound;
     const Moments* like = relatives_of(work);
-    return {like != nullptr ? std::min(like->mean, own.bound) : own.bound, squared(own.bound / 2)};
+    return {like != nullptr && like->mean <= at_most ? like->mean : likely, squared(at_most / 2)};
   }
   if (const Moments* like = own.is_inferred ? nullptr : relatives_of(work))
     return {like->mean, like->variance + squared(like->mean) + squared(10 * kResolution)};

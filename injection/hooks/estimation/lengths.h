@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 
 #include "injection/hooks/log_entry.h"
@@ -13,6 +14,13 @@ struct Length {
   bool is_guess = false;  ///< Nothing like it has been timed.
 };
 
+/// What a pair of events says of work whose start it does not show. A launch call may go on long after it has started
+/// its work, and the first event may have had to wait.
+struct RoughLength {
+  double likely = 0;   ///< If it started as its call returned.
+  double at_most = 0;  ///< If it started right after the first event.
+};
+
 /// Learns lengths from samples, by site, in bounded memory. Work whose site has had none is taken to be like other work
 /// of its key, or else of its kernel and of about its size.
 class Lengths {
@@ -21,13 +29,15 @@ class Lengths {
   static constexpr Length kUnknown{0, 1e12, true};
 
   void add_sample(const LogEntry& work, double length);
+  /// It moves what exact samples have taught only if it rules that out.
+  void add_rough_sample(const LogEntry& work, RoughLength length);
   /// A length that follows only from the work around it. It counts until there is a sample.
   void add_inference(const LogEntry& work, double length);
 
   /// Its part of a chain's measured time. That counts too until there is a sample.
   void add_share(const LogEntry& work, double length);
-  /// It took this long at most.
-  void add_bound(const LogEntry& work, double length);
+  /// For work that had ended before its second event, so that it may be shorter still. Returns its best estimate.
+  double add_bound(const LogEntry& work, RoughLength bound);
 
   Length of(const LogEntry& work);
   /// What a chain's time is to be shared out by. It leaves earlier shares out, or a wrong one would stay for ever.
@@ -39,12 +49,14 @@ class Lengths {
 
     double mean = 0;
     double variance = 0;
-    double bound = 0;  ///< The latest, if there has been one.
+    std::optional<RoughLength> bound;  ///< The latest.
     std::uint32_t samples = 0;
+    bool has_exact_sample = false;
     bool is_inferred = false;
     bool is_share = false;
   };
 
+  void learn(const LogEntry& work, double length);
   /// Those of the work that is most like this, of the same key or family. Null if none has been timed.
   const Moments* relatives_of(const LogEntry& work);
   Moments* find(std::uint64_t key);

@@ -1,6 +1,7 @@
 #include "injection/hooks/estimation/stream_queue.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "injection/hooks/estimation/fit.h"
 #include "injection/hooks/estimation/latencies.h"
@@ -131,14 +132,31 @@ const Operation* StreamQueue::see_delayed(const Operations::iterator& work, cons
   const Bracket& bracket = reading.bracket;
   ended_by(bracket.first - 1, bracket.opened);
   ended_by(bracket.last, reading.ended.end);
-  work->ready = std::max(work->ready, bracket.opened - bracket.opening + kDelay);
+  work->ready = std::max(work->ready, bracket.opened - bracket.opening + bracket.delay);
   return bracket.was_queued ? take_sample(*work, reading.on_gpu.duration() - kBiasAfterDelay) : nullptr;
 }
 
-const Operation* StreamQueue::take_sample(Operation& work, std::int64_t length, bool is_exact) {
+const Operation* StreamQueue::take_sample(Operation& work, std::int64_t length) {
   work.length = {static_cast<double>(std::max(length, kMinLength))};
   work.is_sampled = true;
-  is_exact ? lengths_.add_sample(work.entry, work.length.mean) : lengths_.add_bound(work.entry, work.length.mean);
+  lengths_.add_sample(work.entry, work.length.mean);
+  return &work;
+}
+
+const Operation* StreamQueue::take_rough_sample(Operation& work, const Bracket& bracket, tape::TimeSpan events) {
+  const tape::Timestamp end = events.end - kEndToEvent;
+  const std::int64_t likely = std::max(end - work.ready, kMinLength);
+  const std::int64_t at_most = std::max(end - (events.start + kEventToStart), likely);
+  const RoughLength length{static_cast<double>(likely), static_cast<double>(at_most)};
+  work.is_sampled = true;
+  if (end > bracket.closed) {
+    work.length = {length.likely};
+    lengths_.add_rough_sample(work.entry, length);
+  } else {
+    work.length = {lengths_.add_bound(work.entry, length)};
+    // So that the fit does not take the time that it ran during its call from the work before it.
+    work.ready = std::min<tape::Timestamp>(work.ready, end - std::llround(work.length.mean));
+  }
   return &work;
 }
 
@@ -147,7 +165,7 @@ const Operation* StreamQueue::see(const Reading& reading, GpuClock& clock) {
   auto first = after(bracket.first);
   const bool has_first = first != operations_.begin() && (first - 1)->position == bracket.first;
   if (has_first) --first;
-  if (bracket.is_delayed) return has_first ? see_delayed(first, reading) : nullptr;
+  if (bracket.delay > 0) return has_first ? see_delayed(first, reading) : nullptr;
   const bool was_idle =
       has_first && (first == operations_.begin() ? free_from_ : (first - 1)->not_after) <= bracket.opened;
   // The first reading would set the clock as if its stream were idle, which work that was not recorded may belie.
@@ -185,8 +203,9 @@ const Operation* StreamQueue::see(const Reading& reading, GpuClock& clock) {
   }
 
   if (runs_in_call) first->ready = std::max(first->ready, bracket.opened + kCallSetup);
-  // Work that had ended before its second event came may have been shorter.
-  return take_sample(*first, end_time - first->ready, runs_in_call || events.end - bracket.closed > kEndToEvent);
+  const bool was_queued = first->ready <= events.start + kEventToStart && end_time > bracket.closed;
+  if (!runs_in_call && !was_queued) return take_rough_sample(*first, bracket, events);
+  return take_sample(*first, end_time - first->ready);
 }
 
 void StreamQueue::settle_until(tape::Timestamp time) {

@@ -81,7 +81,9 @@ class StreamQueue {
   void see_start(const Operations::iterator& first, const Bracket& bracket, tape::Timestamp event);
   const Operation* see_length(const Operations::iterator& first, const Reading& reading);
   const Operation* see_delayed(const Operations::iterator& work, const Reading& reading);
-  const Operation* take_sample(Operation& work, std::int64_t length, bool is_exact = true);
+  const Operation* take_sample(Operation& work, std::int64_t length);
+  /// For work that was not queued behind its first event. `events` are on the host's clock.
+  const Operation* take_rough_sample(Operation& work, const Bracket& bracket, tape::TimeSpan events);
   void settle_through(Position position);
   void settle_run(std::size_t count);
 

@@ -16,7 +16,7 @@ struct Bracket {
   tape::Timestamp opened = 0;  ///< When the calls that recorded them returned.
   tape::Timestamp closed = 0;
   std::int64_t opening = 0;  ///< How long the first of those took.
-  bool is_delayed = false;   ///< cutape kept the stream busy before the first event.
+  std::int64_t delay = 0;    ///< For which cutape kept the stream busy before the first event.
   bool was_queued = false;   ///< That lasted until both had been recorded.
 };
 

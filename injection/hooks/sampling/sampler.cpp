@@ -10,7 +10,8 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 constexpr std::uint32_t kLaunchesPerMark = 16;
 /// So many of a site's launches are all timed.
 constexpr std::uint16_t kFirstLaunches = 3;
-constexpr std::uint32_t kShortWork = 10'000;
+/// On an idle stream, work starts at some moment of its launch call. Below this length, that doubt is too great.
+constexpr std::uint32_t kShortWork = 50'000;
 /// A longer pause between launches earns no more samples, so that an idle program saves none up.
 constexpr float kMaxInterval = 5e6;
 /// What a pair costs beyond the calls that record it: the GPU's time, or the prober's hold on the driver.
@@ -114,7 +115,7 @@ Sampler::Plan Sampler::before_work(GpuStream& stream, LogEntry& entry, ThreadPac
 
   if (entry.is_dependent && !has_dependents_.load(kRelaxed)) has_dependents_.store(true, kRelaxed);
   const bool may_be_overlapped = launches > 1 ? site.leads_dependent.load(kRelaxed) : has_dependents_.load(kRelaxed);
-  Plan plan{nullptr, !may_lead(entry) || entry.runs_in_call || !may_be_overlapped};
+  Plan plan{nullptr, !may_lead(entry) || entry.runs_in_call || !may_be_overlapped, &site};
   const std::optional<Reason> reason = choose(stream, entry, site, launches, pace);
   entry.is_dependent = overlaps_previous(stream, entry, &site);
   if (entry.is_dependent && (reason || stream.open_pair.load(kRelaxed) != nullptr))
@@ -129,7 +130,8 @@ Sampler::Plan Sampler::before_work(GpuStream& stream, LogEntry& entry, ThreadPac
       // would distort.
       const bool wants_delay = launches > 1 && reason != Reason::kDense && plan.closes_at_once && !entry.runs_in_call &&
                                site.weight.load(kRelaxed) < kShortWork && has_marks(stream);
-      plan.pair = open(stream, *reason, wants_delay);
+      const std::int64_t length = site.has_slow_calls.load(kRelaxed) ? kLongDelay : kDelay;
+      plan.pair = open(stream, *reason, wants_delay ? length : 0);
     }
     if (plan.pair == nullptr && is_mark_due(stream)) mark(stream);
   }
@@ -139,7 +141,13 @@ Sampler::Plan Sampler::before_work(GpuStream& stream, LogEntry& entry, ThreadPac
 }
 
 void Sampler::after_work(GpuStream& stream, Plan& plan) noexcept {
-  if (plan.closes_at_once && !close(stream, *plan.pair)) plan.pair = nullptr;
+  if (!plan.closes_at_once) return;
+  if (!close(stream, *plan.pair)) {
+    plan.pair = nullptr;
+  } else if (const Bracket& bracket = plan.pair->bracket; bracket.delay > 0) {
+    const std::int64_t calls = bracket.closed - (bracket.opened - bracket.opening);
+    plan.site->has_slow_calls.store(!bracket.was_queued || calls > kDelay * 3 / 4, kRelaxed);
+  }
 }
 
 void Sampler::after_logging(GpuStream& stream, const Plan& plan, Position position) noexcept {
@@ -226,7 +234,7 @@ bool Sampler::has_nothing_to_overlap(GpuStream& stream, Reason payer) const {
   return answer;
 }
 
-EventPair* Sampler::open(GpuStream& stream, Reason reason, bool wants_delay) {
+EventPair* Sampler::open(GpuStream& stream, Reason reason, std::int64_t wanted_delay) {
   const driver::LightDriver& driver = links_.driver;
   GpuContext& context = *stream.info.context;
   const tape::Timestamp began = recorder::monotonic_now();
@@ -237,7 +245,7 @@ EventPair* Sampler::open(GpuStream& stream, Reason reason, bool wants_delay) {
     const driver::CurrentContext current(driver, context.handle);
     if (!current || !driver.create_event(event, CU_EVENT_DEFAULT)) *event = nullptr;
   }
-  const bool is_delayed = wants_delay && is_idle(stream) && delay(stream);
+  const bool is_delayed = wanted_delay > 0 && is_idle(stream) && delay(stream, wanted_delay);
   if (is_mark_due(stream)) mark(stream);  // Any sooner, it would make an idle stream pass for a busy one.
   const Position previous = stream.logged;
   const tape::Timestamp recording = recorder::monotonic_now();
@@ -249,7 +257,7 @@ EventPair* Sampler::open(GpuStream& stream, Reason reason, bool wants_delay) {
   const tape::Timestamp now = recorder::monotonic_now();
   *pair = {pair->start,
            pair->end,
-           {stream.info.id, 0, previous, now, 0, now - recording, is_delayed},
+           {stream.info.id, 0, previous, now, 0, now - recording, is_delayed ? wanted_delay : 0},
            reason,
            std::min(now - began, kMaxCallCost)};
   return pair;
@@ -263,7 +271,7 @@ bool Sampler::close(GpuStream& stream, EventPair& pair) const {
     stream.info.context->events.give_back(pair);
     return false;
   }
-  pair.bracket.was_queued = pair.bracket.is_delayed && unreached_marks(stream) > 0;
+  pair.bracket.was_queued = pair.bracket.delay > 0 && unreached_marks(stream) > 0;
   pair.bracket.closed = recorder::monotonic_now();
   pair.host_time += std::min(pair.bracket.closed - began, kMaxCallCost);
   return true;
@@ -273,7 +281,7 @@ void Sampler::submit(GpuStream& stream, EventPair& pair) const {
   constexpr std::size_t kWorthReading = 256;
   GpuContext& context = *stream.info.context;
   const std::int64_t host_time = has_backlog(stream) ? 0 : pair.host_time;
-  const std::int64_t cost = kHiddenCost + std::max(host_time, pair.bracket.is_delayed ? kDelay : 0);
+  const std::int64_t cost = kHiddenCost + std::max(host_time, pair.bracket.delay);
   context.budget.charge_sample(pair.reason, pair.bracket.closed, cost);
   if (context.events.submit(pair) % kWorthReading == 0) links_.wake_prober();
 }
@@ -305,15 +313,16 @@ void Sampler::mark(GpuStream& stream) {
 }
 
 // Barriers wait for nothing, so they cannot hang the stream, and no other profiler sees them as work.
-bool Sampler::delay(GpuStream& stream) {
+bool Sampler::delay(GpuStream& stream, std::int64_t length) {
+  const auto barriers = static_cast<unsigned>(kBarriersInDelay * length / kDelay);
   return static_cast<bool>(add_mark(stream, [&](CUdeviceptr cell, cuuint32_t value) {
-    std::array<CUstreamBatchMemOpParams, kBarriersInDelay + 1> operations{};
+    std::array<CUstreamBatchMemOpParams, kBarriersInDelay * kLongDelay / kDelay + 1> operations{};
     for (CUstreamBatchMemOpParams& each : operations) each.operation = CU_STREAM_MEM_OP_BARRIER;
-    auto& write = operations.back().writeValue;
+    auto& write = operations[barriers].writeValue;
     write.operation = CU_STREAM_MEM_OP_WRITE_VALUE_32;
     write.address = cell;
     write.value = value;
-    return links_.driver.batch(stream.info.handle, operations.size(), operations.data(), 0);
+    return links_.driver.batch(stream.info.handle, barriers + 1, operations.data(), 0);
   }));
 }
 

@@ -42,6 +42,7 @@ class Sampler {
   struct Plan {
     EventPair* pair = nullptr;
     bool closes_at_once = false;
+    Site* site = nullptr;
   };
 
   explicit Sampler(Links links) : links_(std::move(links)) {}
@@ -76,14 +77,14 @@ class Sampler {
   /// It may answer no without asking. `may_add_to` must hold.
   bool is_idle(const GpuStream& stream) const;
   bool has_nothing_to_overlap(GpuStream& stream, Reason payer) const;
-  /// Also adds a mark, if one is due.
-  EventPair* open(GpuStream& stream, Reason reason, bool wants_delay);
+  /// Delays an idle stream by `wanted_delay`, unless that is 0. Also adds a mark, if one is due.
+  EventPair* open(GpuStream& stream, Reason reason, std::int64_t wanted_delay);
   /// Gives the pair back if it cannot.
   bool close(GpuStream& stream, EventPair& pair) const;
   void submit(GpuStream& stream, EventPair& pair) const;
   void mark(GpuStream& stream);
-  /// A mark that takes the GPU `kDelay` to reach. Returns whether it was added.
-  bool delay(GpuStream& stream);
+  /// A mark that takes the GPU `length` to reach, which is at most `kLongDelay`. Returns whether it was added.
+  bool delay(GpuStream& stream, std::int64_t length);
   /// `write` adds the mark's value to the stream, to be written at an address.
   template <class Write>
   driver::Status add_mark(GpuStream& stream, const Write& write);

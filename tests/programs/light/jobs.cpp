@@ -64,14 +64,15 @@ void training(const Arguments& planted) {
   }
 }
 
-/// The CPU is the bottleneck, so each kernel finds its stream idle.
-void launch_bound(const Arguments& /*unused*/) {
+/// The CPU is the bottleneck, so each kernel finds its stream idle. An argument gives the number of steps.
+void launch_bound(const Arguments& arguments) {
+  const int steps = arguments.empty() ? 40 : std::stoi(arguments[0]);
   use_gpu();
   const Kernel product("product");
   const Kernel norm("norm");
   const Kernel add("add");
   Totals ask;
-  for (int step = 0; step < 40; ++step) {
+  for (int step = 0; step < steps; ++step) {
     for (int layer = 0; layer < 60; ++layer) {
       LAUNCH(product, ask("product", 18 * kMicrosecond), nullptr);
       compute_for(25 * kMicrosecond);

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <random>
 #include <utility>
 
 #include "tests/stand_in/timed/gpu.h"
@@ -67,9 +68,14 @@ CUresult launch(CUfunction function, unsigned blocks, CUstream stream, void** pa
   if (function == nullptr || blocks == 0) return CUDA_ERROR_INVALID_VALUE;
   require(!function->name.empty(), "an unloaded kernel was launched");
   const bool was_loaded = (Lock(gpu().mutex), std::exchange(function->is_loaded, true));
+  // A launch with kilobytes of arguments is slow, and one in three goes on for a while after its kernel has started.
+  static const char* const kSlowCall = std::getenv("STAND_IN_SLOW_LAUNCH_NS");
+  static thread_local std::minstd_rand random;
+  const Time call = kSlowCall != nullptr ? std::stoll(kSlowCall) : 3300;
   const Queued queued =
-      enqueue(stream, {Kind::kKernel, *static_cast<Time*>(parameters[0]), was_loaded ? 3300 : kLazyLoading,
+      enqueue(stream, {Kind::kKernel, *static_cast<Time*>(parameters[0]), was_loaded ? call : kLazyLoading,
                        is_dependent, function->name.starts_with("crash")});
+  if (kSlowCall != nullptr && random() % 3 == 0) pass_time_until(now() + 10'000);
   // As the real kernel of this name does.
   if (queued.overlaps && function->name == "dependent") ++(*static_cast<unsigned**>(parameters[1]))[1];
   static const bool kBlocks = std::getenv("CUDA_LAUNCH_BLOCKING") != nullptr;
