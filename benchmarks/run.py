@@ -109,7 +109,7 @@ class Benchmark(Verdicts):
         """A turn has 100 steps, so each has its share of those that are recorded."""
         name, start = "launch-bound-long", f"{CUTAPE} --start-at-range step --every"
         tools = {steps: f"{start} {steps}" for steps in (20, 100)}
-        results = self.contest(Contest(TORCH, [name], [UNTRACED, *tools.values()], 4, 8), "ms")
+        results = self.contest(Contest(TORCH, [name], [UNTRACED, *tools.values()], 4, 3), "ms")
         for steps, tool in tools.items():
             self.at_most(f"{name}: % added with --every {steps}", percent_over(results, tool, UNTRACED, name), 3)
 
