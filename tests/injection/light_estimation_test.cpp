@@ -76,24 +76,33 @@ TEST_CASE("bounds correct a length that is too long, and leave one that is short
   hooks::Lengths lengths;
   const hooks::LogEntry work = LightStream::work(1);
   lengths.add_sample(work, 900 * kLightUs);
-  for (int left = 100; left > 0; --left) lengths.add_bound(work, {500, 3 * kLightUs});
+  for (int left = 100; left > 0; --left) lengths.add_rough_sample(work, {3 * kLightUs, 6 * kLightUs, true});
   CHECK(lengths.of(work).mean < 4 * kLightUs);
-  lengths.add_bound(work, {45 * kLightUs, 50 * kLightUs});
+  lengths.add_rough_sample(work, {50 * kLightUs, 53 * kLightUs, true});
   CHECK(lengths.of(work).mean < 4 * kLightUs);
 }
 
-TEST_CASE("a sample whose start is in doubt moves a known length only as far as it must") {
-  const auto after = [](bool is_known, hooks::RoughLength length) {
-    hooks::Lengths lengths;
-    const hooks::LogEntry work = LightStream::work(1);
-    if (is_known) lengths.add_sample(work, 9000);
-    for (int left = 200; left > 0; --left) lengths.add_rough_sample(work, length);
-    return std::lround(lengths.of(work).mean);
-  };
-  CHECK(after(true, {2000, 14'000}) == 9000);
-  CHECK(after(true, {20'000, 24'000}) == 20'000);
-  CHECK(after(true, {2000, 4000}) == 4000);
-  CHECK(after(false, {2000, 14'000}) == 2000);
+TEST_CASE("a reading that is far too short is put down to an early start only if the work is steady") {
+  hooks::Lengths lengths;
+  const hooks::LogEntry work = LightStream::work(1);
+  const hooks::RoughLength too_short{2000, 14'000, GENERATE(true, false)};
+  for (int left = 30; left > 0; --left) lengths.add_sample(work, 9000);
+  SECTION("now and then") {
+    for (int left = 100; left > 0; --left) {
+      CHECK(lengths.add_rough_sample(work, too_short) == 9000);
+      lengths.add_rough_sample(work, {9000, 14'000});
+    }
+    CHECK(lengths.of(work).mean == 9000);
+  }
+  SECTION("but not every time") {
+    for (int left = 200; left > 0; --left) lengths.add_rough_sample(work, too_short);
+    CHECK(lengths.of(work).mean < 2100);
+  }
+  SECTION("nor if the whole pair is shorter") { CHECK(lengths.add_rough_sample(work, {2000, 5000}) == 2000); }
+  SECTION("nor if the work varies") {
+    for (int left = 30; left > 0; --left) lengths.add_sample(work, left % 2 == 0 ? 2000 : 16'000);
+    CHECK(lengths.add_rough_sample(work, too_short) == 2000);
+  }
 }
 
 TEST_CASE("work that began and ended during a slow launch call is not taken for short") {

@@ -44,6 +44,10 @@ void Lengths::Moments::add(double length) {
   samples = std::min(samples + 1, 1000U);
 }
 
+bool Lengths::Moments::explains(RoughLength length) const {
+  return samples > 0 && variance < squared(mean / 4) && length.likely < 0.9 * mean && mean <= length.at_most;
+}
+
 Lengths::Moments* Lengths::find(std::uint64_t key) {
   if (const auto known = recent_.find(key); known != recent_.end()) return &known->second;
   return older_.contains(key) ? &find_or_add(key) : nullptr;
@@ -65,13 +69,22 @@ void Lengths::learn(const LogEntry& work, double length) {
 }
 
 void Lengths::add_sample(const LogEntry& work, double length) {
-  find_or_add(work.site).has_exact_sample = true;
+  find_or_add(work.site).explained_in_a_row = 0;
   learn(work, length);
 }
 
-void Lengths::add_rough_sample(const LogEntry& work, RoughLength length) {
-  const Moments& known = find_or_add(work.site);
-  learn(work, known.has_exact_sample ? std::clamp(known.mean, length.likely, length.at_most) : length.likely);
+double Lengths::add_rough_sample(const LogEntry& work, RoughLength length) {
+  constexpr std::uint8_t kMaxInARow = 8;  // After so many, the work has become shorter.
+  Moments& known = find_or_add(work.site);
+  if (!known.explains(length)) {
+    known.explained_in_a_row = 0;
+  } else if (known.explained_in_a_row < kMaxInARow) {
+    ++known.explained_in_a_row;
+    return known.mean;
+  }
+  if (length.had_ended) known.bound = length;
+  if (!length.had_ended || (known.samples > 0 && length.likely < known.mean)) learn(work, length.likely);
+  return length.likely;
 }
 
 void Lengths::add_inference(const LogEntry& work, double length) {
@@ -86,16 +99,6 @@ void Lengths::add_share(const LogEntry& work, double length) {
   known.mean += (length - known.mean) * (std::exchange(known.is_share, true) ? kWeightOfInference : 1);
 }
 
-double Lengths::add_bound(const LogEntry& work, RoughLength bound) {
-  Moments& known = find_or_add(work.site);
-  known.bound = bound;
-  const bool has_samples = known.samples > 0;
-  const double expected = of(work).mean;
-  if (expected <= bound.at_most) return expected;
-  if (has_samples) learn(work, bound.at_most);
-  return bound.likely;
-}
-
 const Lengths::Moments* Lengths::relatives_of(const LogEntry& work) {
   const Moments* same_key = find(work.key);
   return same_key != nullptr ? same_key : find(family_of(work));
@@ -108,9 +111,9 @@ Length Lengths::of(const LogEntry& work) {
     return {own.mean, own.variance + squared(own.mean * (0.03 + 0.5 / own.samples)) + squared(kResolution)};
   if (own.is_share) return {own.mean, squared(own.mean / 4) + squared(kResolution)};
   if (own.bound) {
-    const auto [likely, at_most] = *own.bound;
     const Moments* like = relatives_of(work);
-    return {like != nullptr && like->mean <= at_most ? like->mean : likely, squared(at_most / 2)};
+    const bool is_alike = like != nullptr && like->mean <= own.bound->at_most;
+    return {is_alike ? like->mean : own.bound->likely, squared(own.bound->at_most / 2)};
   }
   if (const Moments* like = own.is_inferred ? nullptr : relatives_of(work))
     return {like->mean, like->variance + squared(like->mean) + squared(10 * kResolution)};

@@ -17,8 +17,9 @@ struct Length {
 /// What a pair of events says of work whose start it does not show. A launch call may go on long after it has started
 /// its work, and the first event may have had to wait.
 struct RoughLength {
-  double likely = 0;   ///< If it started as its call returned.
-  double at_most = 0;  ///< If it started right after the first event.
+  double likely = 0;       ///< If it started as its call returned.
+  double at_most = 0;      ///< If it started right after the first event.
+  bool had_ended = false;  ///< Before the second event came, so it may be shorter than either.
 };
 
 /// Learns lengths from samples, by site, in bounded memory. Work whose site has had none is taken to be like other work
@@ -29,15 +30,13 @@ class Lengths {
   static constexpr Length kUnknown{0, 1e12, true};
 
   void add_sample(const LogEntry& work, double length);
-  /// It moves what exact samples have taught only if it rules that out.
-  void add_rough_sample(const LogEntry& work, RoughLength length);
+  /// Returns the length that it is taken to have had.
+  double add_rough_sample(const LogEntry& work, RoughLength length);
   /// A length that follows only from the work around it. It counts until there is a sample.
   void add_inference(const LogEntry& work, double length);
 
   /// Its part of a chain's measured time. That counts too until there is a sample.
   void add_share(const LogEntry& work, double length);
-  /// For work that had ended before its second event, so that it may be shorter still. Returns its best estimate.
-  double add_bound(const LogEntry& work, RoughLength bound);
 
   Length of(const LogEntry& work);
   /// What a chain's time is to be shared out by. It leaves earlier shares out, or a wrong one would stay for ever.
@@ -46,12 +45,14 @@ class Lengths {
  private:
   struct Moments {
     void add(double length);
+    /// Whether it is steady work, and an early start could be why it reads far too short.
+    bool explains(RoughLength length) const;
 
     double mean = 0;
     double variance = 0;
-    std::optional<RoughLength> bound;  ///< The latest.
+    std::optional<RoughLength> bound;  ///< The latest of work that had ended.
     std::uint32_t samples = 0;
-    bool has_exact_sample = false;
+    std::uint8_t explained_in_a_row = 0;
     bool is_inferred = false;
     bool is_share = false;
   };

@@ -147,16 +147,11 @@ const Operation* StreamQueue::take_rough_sample(Operation& work, const Bracket& 
   const tape::Timestamp end = events.end - kEndToEvent;
   const std::int64_t likely = std::max(end - work.ready, kMinLength);
   const std::int64_t at_most = std::max(end - (events.start + kEventToStart), likely);
-  const RoughLength length{static_cast<double>(likely), static_cast<double>(at_most)};
+  work.length = {lengths_.add_rough_sample(
+      work.entry, {static_cast<double>(likely), static_cast<double>(at_most), end <= bracket.closed})};
   work.is_sampled = true;
-  if (end > bracket.closed) {
-    work.length = {length.likely};
-    lengths_.add_rough_sample(work.entry, length);
-  } else {
-    work.length = {lengths_.add_bound(work.entry, length)};
-    // So that the fit does not take the time that it ran during its call from the work before it.
-    work.ready = std::min<tape::Timestamp>(work.ready, end - std::llround(work.length.mean));
-  }
+  // So that the fit does not take the time that it ran during its call from the work before it.
+  work.ready = std::min<tape::Timestamp>(work.ready, end - std::llround(work.length.mean));
   return &work;
 }
 

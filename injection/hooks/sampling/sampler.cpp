@@ -10,8 +10,7 @@ constexpr auto kRelaxed = std::memory_order_relaxed;
 constexpr std::uint32_t kLaunchesPerMark = 16;
 /// So many of a site's launches are all timed.
 constexpr std::uint16_t kFirstLaunches = 3;
-/// On an idle stream, work starts at some moment of its launch call. Below this length, that doubt is too great.
-constexpr std::uint32_t kShortWork = 50'000;
+constexpr std::int64_t kShortWork = 10'000;
 /// A longer pause between launches earns no more samples, so that an idle program saves none up.
 constexpr float kMaxInterval = 5e6;
 /// What a pair costs beyond the calls that record it: the GPU's time, or the prober's hold on the driver.
@@ -39,6 +38,21 @@ bool has_backlog(const GpuStream& stream) { return unreached_marks(stream) >= 2;
 bool is_drawn_for_youth(const GpuStream& stream, std::uint16_t launches, float draw) {
   const auto age = static_cast<float>(launches);
   return launches < Site::kMaxCounted && draw * age < 2 && (draw * age * age < 8 || has_backlog(stream));
+}
+
+/// Returns 0 if it needs none. On an idle stream, work starts at some moment of its launch call. So the slower its
+/// calls are, the longer it must be for that not to matter.
+std::int64_t delay_for(const Site& site) {
+  const std::int64_t calls = std::int64_t{1000} * site.call_time.load(kRelaxed);
+  if (site.weight.load(kRelaxed) >= std::max(kShortWork, 2 * calls)) return 0;
+  return calls > kDelay * 3 / 4 ? kLongDelay : kDelay;
+}
+
+void note_call_time(Site& site, const Bracket& bracket) {
+  if (site.launches.load(kRelaxed) <= 1) return;  // A first call is slower than the rest.
+  const bool outlasted_delay = bracket.delay > 0 && !bracket.was_queued;
+  const std::int64_t calls = outlasted_delay ? kMaxCallCost : bracket.closed - (bracket.opened - bracket.opening);
+  site.call_time.store(static_cast<std::uint8_t>(std::min(calls, kMaxCallCost) / 1000), kRelaxed);
 }
 
 void take_turn(GpuStream& stream) {
@@ -128,10 +142,9 @@ Sampler::Plan Sampler::before_work(GpuStream& stream, LogEntry& entry, ThreadPac
     if (reason) {
       // A first launch may load its code, which outlasts any delay, and dense timing is for the timeline, which delays
       // would distort.
-      const bool wants_delay = launches > 1 && reason != Reason::kDense && plan.closes_at_once && !entry.runs_in_call &&
-                               site.weight.load(kRelaxed) < kShortWork && has_marks(stream);
-      const std::int64_t length = site.has_slow_calls.load(kRelaxed) ? kLongDelay : kDelay;
-      plan.pair = open(stream, *reason, wants_delay ? length : 0);
+      const bool may_delay =
+          launches > 1 && reason != Reason::kDense && plan.closes_at_once && !entry.runs_in_call && has_marks(stream);
+      plan.pair = open(stream, *reason, may_delay ? delay_for(site) : 0);
     }
     if (plan.pair == nullptr && is_mark_due(stream)) mark(stream);
   }
@@ -142,12 +155,8 @@ Sampler::Plan Sampler::before_work(GpuStream& stream, LogEntry& entry, ThreadPac
 
 void Sampler::after_work(GpuStream& stream, Plan& plan) noexcept {
   if (!plan.closes_at_once) return;
-  if (!close(stream, *plan.pair)) {
-    plan.pair = nullptr;
-  } else if (const Bracket& bracket = plan.pair->bracket; bracket.delay > 0) {
-    const std::int64_t calls = bracket.closed - (bracket.opened - bracket.opening);
-    plan.site->has_slow_calls.store(!bracket.was_queued || calls > kDelay * 3 / 4, kRelaxed);
-  }
+  if (close(stream, *plan.pair)) return note_call_time(*plan.site, plan.pair->bracket);
+  plan.pair = nullptr;
 }
 
 void Sampler::after_logging(GpuStream& stream, const Plan& plan, Position position) noexcept {

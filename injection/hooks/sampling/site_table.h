@@ -24,7 +24,7 @@ struct Site {
   std::atomic<std::uint32_t> weight = 0;  ///< About how long it may run, in nanoseconds. The log's reader sets it.
   std::atomic<std::uint16_t> launches = 0;
   std::atomic<bool> leads_dependent = false;  ///< A dependent launch has followed it.
-  std::atomic<bool> has_slow_calls = false;   ///< Its latest sample needed the long delay, or nearly.
+  std::atomic<std::uint8_t> call_time = 0;    ///< Of its latest sample, with both events, in microseconds.
 };
 
 /// A cache of fixed size, with no lock. A site that is pushed out counts as new when it comes again.
@@ -49,7 +49,7 @@ class SiteTable {
     place->launches = 0;
     place->weight = 0;
     place->leads_dependent = false;
-    place->has_slow_calls = false;
+    place->call_time = 0;
     place->key = key;
     return *place;
   }
