@@ -143,8 +143,11 @@ const Operation* StreamQueue::take_sample(Operation& work, std::int64_t length) 
   return &work;
 }
 
-const Operation* StreamQueue::take_rough_sample(Operation& work, const Bracket& bracket, tape::TimeSpan events) {
+const Operation* StreamQueue::see_between(Operation& work, const Bracket& bracket, tape::TimeSpan events) {
   const tape::Timestamp end = events.end - kEndToEvent;
+  const bool was_queued = work.ready <= events.start + kEventToStart && end > bracket.closed;
+  if (was_queued) return take_sample(work, end - work.ready);
+
   const std::int64_t likely = std::max(end - work.ready, kMinLength);
   const std::int64_t at_most = std::max(end - (events.start + kEventToStart), likely);
   work.length = {lengths_.add_rough_sample(
@@ -197,9 +200,8 @@ const Operation* StreamQueue::see(const Reading& reading, GpuClock& clock) {
     return &*first;
   }
 
-  if (runs_in_call) first->ready = std::max(first->ready, bracket.opened + kCallSetup);
-  const bool was_queued = first->ready <= events.start + kEventToStart && end_time > bracket.closed;
-  if (!runs_in_call && !was_queued) return take_rough_sample(*first, bracket, events);
+  if (!runs_in_call) return see_between(*first, bracket, events);
+  first->ready = std::max(first->ready, bracket.opened + kCallSetup);
   return take_sample(*first, end_time - first->ready);
 }
 

@@ -82,8 +82,8 @@ class StreamQueue {
   const Operation* see_length(const Operations::iterator& first, const Reading& reading);
   const Operation* see_delayed(const Operations::iterator& work, const Reading& reading);
   const Operation* take_sample(Operation& work, std::int64_t length);
-  /// For work that was not queued behind its first event. `events` are on the host's clock.
-  const Operation* take_rough_sample(Operation& work, const Bracket& bracket, tape::TimeSpan events);
+  /// Its length is exact only if it was queued behind the first of `events`, which are on the host's clock.
+  const Operation* see_between(Operation& work, const Bracket& bracket, tape::TimeSpan events);
   void settle_through(Position position);
   void settle_run(std::size_t count);
 
