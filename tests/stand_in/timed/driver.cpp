@@ -70,7 +70,7 @@ CUresult launch(CUfunction function, unsigned blocks, CUstream stream, void** pa
   const bool was_loaded = (Lock(gpu().mutex), std::exchange(function->is_loaded, true));
   // A launch with kilobytes of arguments is slow, and one in three goes on for a while after its kernel has started.
   static const char* const kSlowCall = std::getenv("STAND_IN_SLOW_LAUNCH_NS");
-  static thread_local std::minstd_rand random;
+  static thread_local std::minstd_rand random(function->name.size());
   const Time call = kSlowCall != nullptr ? std::stoll(kSlowCall) : 3300;
   const Queued queued =
       enqueue(stream, {Kind::kKernel, *static_cast<Time*>(parameters[0]), was_loaded ? call : kLazyLoading,
