@@ -105,7 +105,8 @@ def test_a_kernel_that_once_runs_long_makes_its_step_an_outlier_of_gpu_time(benc
 
 
 def test_launches_that_block_have_their_times(bench):
-    recording = light.record(bench, "once", env={"CUDA_LAUNCH_BLOCKING": 1})
+    """They are long, since a thread that wakes late from such a call lengthens its kernel."""
+    recording = light.record(bench, "once", 500, env={"CUDA_LAUNCH_BLOCKING": 1})
     light.assert_totals_agree(recording, recording.asked)
 
 

@@ -173,13 +173,14 @@ void decoding(const Arguments& /*unused*/) {
   }
 }
 
-/// Each kernel is launched once, so its launch loads it.
-void once(const Arguments& /*unused*/) {
+/// Each kernel is launched once, so its launch loads it. An argument gives the shorter one's milliseconds.
+void once(const Arguments& arguments) {
+  const Time length = (arguments.empty() ? 50 : std::stoll(arguments[0])) * kMillisecond;
   use_gpu();
   Totals ask;
-  LAUNCH(Kernel("first"), ask("first", 100 * kMillisecond), nullptr);
+  LAUNCH(Kernel("first"), ask("first", 2 * length), nullptr);
   sleep_for(110 * kMillisecond);
-  LAUNCH(Kernel("second"), ask("second", 50 * kMillisecond), nullptr);
+  LAUNCH(Kernel("second"), ask("second", length), nullptr);
   check(cuCtxSynchronize());
 }
 
