@@ -59,7 +59,7 @@ def training(steps=60):
 
 
 def long_training():
-    """Long enough for the light mode to time each kernel over a hundred times."""
+    """Long enough for the light mode to time each of the top kernels some tens of times."""
     training(1200)
 
 

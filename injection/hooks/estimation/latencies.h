@@ -18,9 +18,9 @@ inline constexpr std::int64_t kQueuedGap = 1200;
 /// For which the sampler keeps an idle stream busy, with this many memory barriers, before it times short work.
 inline constexpr std::int64_t kDelay = 23'000;
 inline constexpr unsigned kBarriersInDelay = 32;
+inline constexpr std::int64_t kBiasAfterDelay = 2500;
 /// For a launch whose call is slow, as one with kilobytes of arguments is.
 inline constexpr std::int64_t kLongDelay = 2 * kDelay;
-inline constexpr std::int64_t kBiasAfterDelay = 2500;
 /// From the end of work to the return of a call that waits for it.
 inline constexpr std::int64_t kEndToReturn = 5000;
 /// From the start of a call that does its work before it returns, to the start of that.

@@ -145,13 +145,14 @@ const Operation* StreamQueue::take_sample(Operation& work, std::int64_t length) 
 
 const Operation* StreamQueue::see_between(Operation& work, const Bracket& bracket, tape::TimeSpan events) {
   const tape::Timestamp end = events.end - kEndToEvent;
-  const bool was_queued = work.ready <= events.start + kEventToStart && end > bracket.closed;
-  if (was_queued) return take_sample(work, end - work.ready);
+  const tape::Timestamp earliest_start = events.start + kEventToStart;
+  const bool had_ended = end <= bracket.closed;
+  if (work.ready <= earliest_start && !had_ended) return take_sample(work, end - work.ready);
 
   const std::int64_t likely = std::max(end - work.ready, kMinLength);
-  const std::int64_t at_most = std::max(end - (events.start + kEventToStart), likely);
-  work.length = {lengths_.add_rough_sample(
-      work.entry, {static_cast<double>(likely), static_cast<double>(at_most), end <= bracket.closed})};
+  const std::int64_t at_most = std::max(end - earliest_start, likely);
+  work.length = {
+      lengths_.add_rough_sample(work.entry, {static_cast<double>(likely), static_cast<double>(at_most), had_ended})};
   work.is_sampled = true;
   // So that the fit does not take the time that it ran during its call from the work before it.
   work.ready = std::min<tape::Timestamp>(work.ready, end - std::llround(work.length.mean));

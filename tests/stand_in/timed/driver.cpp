@@ -70,10 +70,11 @@ CUresult launch(CUfunction function, unsigned blocks, CUstream stream, void** pa
   const bool was_loaded = (Lock(gpu().mutex), std::exchange(function->is_loaded, true));
   // A launch with kilobytes of arguments is slow, and one in three goes on for a while after its kernel has started.
   static const char* const kSlowCall = std::getenv("STAND_IN_SLOW_LAUNCH_NS");
-  static thread_local std::minstd_rand random(function->name.size());
-  const Time call = kSlowCall != nullptr ? std::stoll(kSlowCall) : 3300;
+  static const Time kCall = kSlowCall != nullptr ? std::stoll(kSlowCall) : 3300;
+  // NOLINTNEXTLINE(cert-msc32-c, cert-msc51-cpp, bugprone-random-generator-seed)
+  static thread_local std::minstd_rand random(7);
   const Queued queued =
-      enqueue(stream, {Kind::kKernel, *static_cast<Time*>(parameters[0]), was_loaded ? call : kLazyLoading,
+      enqueue(stream, {Kind::kKernel, *static_cast<Time*>(parameters[0]), was_loaded ? kCall : kLazyLoading,
                        is_dependent, function->name.starts_with("crash")});
   if (kSlowCall != nullptr && random() % 3 == 0) pass_time_until(now() + 10'000);
   // As the real kernel of this name does.
