@@ -140,10 +140,7 @@ Time busy_until(CUcontext context, CUstream stream) {
 }
 
 Queued enqueue(CUstream handle, const Work& work) {
-  if (!kIsInstant) {
-    pass_time_until(now() + work.call);
-    make_due_writes();
-  }
+  if (!kIsInstant) pass_time_until(now() + work.call);
   std::unique_lock lock(gpu().mutex);
   if (gpu().has_shut_down) return {CUDA_ERROR_DEINITIALIZED};
   CUstream stream = find_stream(handle);
@@ -162,6 +159,8 @@ Queued enqueue(CUstream handle, const Work& work) {
     lock.lock();
   }
   const Time called = now();
+  // Any sooner, a thread that is held up would not see a value that was written before its work arrived.
+  if (!kIsInstant) make_due_writes();
   if (called >= context->faults_at) return {CUDA_ERROR_LAUNCH_FAILED};
 
   const bool overlaps = work.is_dependent && stream->last == Last::kKernel;
