@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <fstream>
@@ -170,6 +171,7 @@ inline void fork_child(const Arguments& arguments) {
 }
 
 inline void exit_while_launching(const Arguments& /*unused*/) {
+  static std::atomic<int> launches = 0;
   gpu::init();
   for (int thread = 0; thread < 4; ++thread) {
     std::thread([thread, launch = gpu::lasting_launcher()] {
@@ -177,10 +179,12 @@ inline void exit_while_launching(const Arguments& /*unused*/) {
         nvtxRangePushA("launch");
         launch(thread % 2);
         nvtxRangePop();
+        ++launches;
         std::this_thread::yield();
       }
     }).detach();
   }
+  while (launches < 200) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   std::this_thread::sleep_for(std::chrono::milliseconds(150));
   std::puts("leaving");
   std::exit(3);
