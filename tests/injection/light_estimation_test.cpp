@@ -116,6 +116,17 @@ TEST_CASE("work that began and ended during a slow launch call is not taken for 
   CHECK(stream.spans.at(0).end <= returned + kLightUs);
 }
 
+TEST_CASE("short work is not learnt as long because the first event's call returned late") {
+  const std::int64_t late_by = GENERATE(0, 2 * kLightUs, 8 * kLightUs);
+  LightStream stream;
+  const hooks::Position brief = stream.launch(5, kLightStart);
+  const tape::Timestamp closed = kLightStart + 6500;
+  const hooks::Bracket bracket{{}, brief, brief, kLightStart, closed, 3500 + late_by};
+  stream.queue.see({bracket, {kLightStart - late_by, closed}, {0, kLightStart + kLightMs}}, stream.clock);
+  stream.lengths.add_sample(LightStream::work(5), 1500);
+  CHECK(stream.lengths.of(LightStream::work(5)).mean == 1500);
+}
+
 TEST_CASE("a sample whose launch loaded code is not trusted") {
   LightStream stream;
   stream.queue.add(1, LightStream::work(1), {kLightStart, kLightStart + 5 * kLightMs}, {});

@@ -82,8 +82,8 @@ double Lengths::add_rough_sample(const LogEntry& work, RoughLength length) {
     ++known.explained_in_a_row;
     return known.mean;
   }
-  if (length.had_ended) known.bound = length;
-  if (!length.had_ended || (known.samples > 0 && length.likely < known.mean)) learn(work, length.likely);
+  if (length.may_have_ended) known.bound = length;
+  if (!length.may_have_ended || (known.samples > 0 && length.likely < known.mean)) learn(work, length.likely);
   return length.likely;
 }
 

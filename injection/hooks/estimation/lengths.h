@@ -17,9 +17,9 @@ struct Length {
 /// What a pair of events says of work whose start it does not show. A launch call may go on long after it has started
 /// its work, and the first event may have had to wait.
 struct RoughLength {
-  double likely = 0;       ///< If it started as its call returned.
-  double at_most = 0;      ///< If it started right after the first event.
-  bool had_ended = false;  ///< Before the second event came, so it may be shorter than either.
+  double likely = 0;            ///< If it started as its call returned.
+  double at_most = 0;           ///< If it started right after the first event.
+  bool may_have_ended = false;  ///< Before the second event came, so it may be shorter than either.
 };
 
 /// Learns lengths from samples, by site, in bounded memory. Work whose site has had none is taken to be like other work
@@ -50,7 +50,7 @@ class Lengths {
 
     double mean = 0;
     double variance = 0;
-    std::optional<RoughLength> bound;  ///< The latest of work that had ended.
+    std::optional<RoughLength> bound;  ///< The latest of work that may have ended.
     std::uint32_t samples = 0;
     std::uint8_t explained_in_a_row = 0;
     bool is_inferred = false;

@@ -146,13 +146,14 @@ const Operation* StreamQueue::take_sample(Operation& work, std::int64_t length) 
 const Operation* StreamQueue::see_between(Operation& work, const Bracket& bracket, tape::TimeSpan events) {
   const tape::Timestamp end = events.end - kEndToEvent;
   const tape::Timestamp earliest_start = events.start + kEventToStart;
-  const bool had_ended = end <= bracket.closed;
-  if (work.ready <= earliest_start && !had_ended) return take_sample(work, end - work.ready);
+  if (work.ready <= earliest_start && end > bracket.closed) return take_sample(work, end - work.ready);
 
+  // The events are placed by the return of the first one's call, which may have sent it much sooner.
+  const bool may_have_ended = end - std::min(bracket.opening, kMaxRecord) <= bracket.closed;
   const std::int64_t likely = std::max(end - work.ready, kMinLength);
   const std::int64_t at_most = std::max(end - earliest_start, likely);
-  work.length = {
-      lengths_.add_rough_sample(work.entry, {static_cast<double>(likely), static_cast<double>(at_most), had_ended})};
+  work.length = {lengths_.add_rough_sample(
+      work.entry, {static_cast<double>(likely), static_cast<double>(at_most), may_have_ended})};
   work.is_sampled = true;
   // So that the fit does not take the time that it ran during its call from the work before it.
   work.ready = std::min<tape::Timestamp>(work.ready, end - std::llround(work.length.mean));

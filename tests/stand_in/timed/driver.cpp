@@ -63,20 +63,25 @@ CUresult name_of(const char** name, CUfunction function, bool is_of_library) {
   return CUDA_SUCCESS;
 }
 
+/// One slow call in three goes on for a while after it has sent its work.
+void return_late_at_times(Time by) {
+  // NOLINTNEXTLINE(cert-msc32-c, cert-msc51-cpp, bugprone-random-generator-seed)
+  static thread_local std::minstd_rand random(7);
+  if (random() % 3 == 0) pass_time_until(now() + by);
+}
+
 CUresult launch(CUfunction function, unsigned blocks, CUstream stream, void** parameters, bool is_dependent = false) {
   constexpr Time kLazyLoading = 2'000'000;
   if (function == nullptr || blocks == 0) return CUDA_ERROR_INVALID_VALUE;
   require(!function->name.empty(), "an unloaded kernel was launched");
   const bool was_loaded = (Lock(gpu().mutex), std::exchange(function->is_loaded, true));
-  // A launch with kilobytes of arguments is slow, and one in three goes on for a while after its kernel has started.
+  // A launch with kilobytes of arguments is slow.
   static const char* const kSlowCall = std::getenv("STAND_IN_SLOW_LAUNCH_NS");
   static const Time kCall = kSlowCall != nullptr ? std::stoll(kSlowCall) : 3300;
-  // NOLINTNEXTLINE(cert-msc32-c, cert-msc51-cpp, bugprone-random-generator-seed)
-  static thread_local std::minstd_rand random(7);
   const Queued queued =
       enqueue(stream, {Kind::kKernel, *static_cast<Time*>(parameters[0]), was_loaded ? kCall : kLazyLoading,
                        is_dependent, function->name.starts_with("crash")});
-  if (kSlowCall != nullptr && random() % 3 == 0) pass_time_until(now() + 10'000);
+  if (kSlowCall != nullptr) return_late_at_times(10'000);
   // As the real kernel of this name does.
   if (queued.overlaps && function->name == "dependent") ++(*static_cast<unsigned**>(parameters[1]))[1];
   static const bool kBlocks = std::getenv("CUDA_LAUNCH_BLOCKING") != nullptr;
@@ -269,8 +274,9 @@ CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
 CUresult cuEventDestroy(CUevent event) { return Lock(gpu().mutex), checked(event)->serial = 0, CUDA_SUCCESS; }
 CUresult cuEventRecord(CUevent event, CUstream handle) {
   // A call that is made only now and then finds none of its code in the caches.
-  static const Time kCall = std::getenv("STAND_IN_SLOW_EVENTS") != nullptr ? 3500 : 900;
-  const Queued queued = enqueue(handle, {Kind::kEvent, 0, kCall});
+  static const bool kIsSlow = std::getenv("STAND_IN_SLOW_EVENTS") != nullptr;
+  const Queued queued = enqueue(handle, {Kind::kEvent, 0, kIsSlow ? 3500 : 900});
+  if (kIsSlow) return_late_at_times(2000);
   const Lock lock(gpu().mutex);
   if (queued.result != CUDA_SUCCESS) return queued.result;
   CUstream stream = find_stream(handle);
