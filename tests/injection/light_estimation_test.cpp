@@ -127,6 +127,22 @@ TEST_CASE("short work is not learnt as long because the first event's call retur
   CHECK(stream.lengths.of(LightStream::work(5)).mean == 1500);
 }
 
+TEST_CASE("the shares of a chain are guesses if two of its links are unknown, though it was not timed") {
+  LightStream stream;
+  std::vector<bool> guessed;
+  hooks::StreamQueue queue(stream.lengths,
+                           [&](const hooks::Operation& each) { guessed.push_back(each.has_guessed_share); });
+  for (const std::vector<std::uint64_t>& chain : {std::vector<std::uint64_t>{5, 1, 6}, {7}, {8, 2}, {1, 9}}) {
+    for (const std::uint64_t key : chain) {
+      hooks::LogEntry link = LightStream::work(key);
+      link.is_dependent = key != chain.front();
+      queue.add(++stream.position, link, {kLightStart, kLightStart + 3 * kLightUs}, {});
+    }
+  }
+  queue.settle_all(kLightStart + kLightMs);
+  CHECK(guessed == std::vector{true, false, true, false, false, false, false, false});
+}
+
 TEST_CASE("a sample whose launch loaded code is not trusted") {
   LightStream stream;
   stream.queue.add(1, LightStream::work(1), {kLightStart, kLightStart + 5 * kLightMs}, {});

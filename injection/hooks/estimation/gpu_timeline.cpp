@@ -159,19 +159,19 @@ void GpuTimeline::publish_weight(const LogEntry& work, const Length& length) {
   site->weight.store(static_cast<std::uint32_t>(std::min(weight, 1e9)), std::memory_order_relaxed);
 }
 
-void GpuTimeline::count_timed(const Operation& work) {
+void GpuTimeline::count_guesses(const Operation& work) {
   constexpr std::int64_t kWorthSaying = 200'000'000;
-  timed_ += work.span.duration();
+  total_ += work.span.duration();
   if (!work.has_guessed_share) return;
   guessed_ += work.span.duration();
-  if (guessed_ < std::max(kWorthSaying, timed_ / 5) || std::exchange(has_reported_guesses_, true)) return;
+  if (guessed_ < std::max(kWorthSaying, total_ / 5) || std::exchange(has_reported_guesses_, true)) return;
   recorder::report(sink_, {"many kernels' times are guesses: they run in chains of dependent launches, which --light "
                            "times only as a whole",
                            "the times of steps are right; to compare kernels, record without --light"});
 }
 
 void GpuTimeline::emit(const Stream& stream, const Operation& work) {
-  if (work.is_sampled || work.is_in_timed_chain) count_timed(work);
+  count_guesses(work);
   if (work.length.is_guess && !work.is_in_timed_chain) publish_weight(work.entry, lengths_.of(work.entry));
   tape::Work place = stream.place;
   place.span = work.span;

@@ -68,7 +68,7 @@ class GpuTimeline {
   void await_streams(tape::ContextId context, bool only_blocking, const LogEntry& wait, tape::TimeSpan call);
   void await_event(const LogEntry& wait, tape::TimeSpan call);
   void emit(const Stream& stream, const Operation& work);
-  void count_timed(const Operation& work);
+  void count_guesses(const Operation& work);
   void publish_weight(const LogEntry& work, const Length& length);
   bool may_be_busy(const Stream& stream, const Horizon& horizon) const;
   void settle(Stream& stream, const Horizon& horizon);
@@ -85,7 +85,7 @@ class GpuTimeline {
   std::map<tape::ContextId, Context> contexts_;
   std::unordered_map<std::uint64_t, std::shared_ptr<Milestone>> events_;  ///< By handle.
   Position faulted_at_ = 0;
-  std::int64_t timed_ = 0;    ///< All the time between pairs of events.
+  std::int64_t total_ = 0;    ///< The time of all work.
   std::int64_t guessed_ = 0;  ///< How much of it was shared out by guessing.
   bool has_reported_guesses_ = false;
 };

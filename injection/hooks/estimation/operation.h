@@ -45,7 +45,7 @@ struct Operation {
   bool is_anchor = false;  ///< Its bounds are close enough to fit the work before it to.
   bool is_sampled = false;
   bool is_in_timed_chain = false;  ///< It is one of several dependent launches between a pair of events.
-  bool has_guessed_share = false;  ///< Neither it nor some other of that chain has been timed apart.
+  bool has_guessed_share = false;  ///< Neither it nor some other link of its chain has been timed apart.
   std::shared_ptr<Milestone> awaited = nullptr;
   std::shared_ptr<Milestone> own_end = nullptr;
 

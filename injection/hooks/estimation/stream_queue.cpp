@@ -14,6 +14,19 @@ namespace {
 constexpr std::int64_t kMaxCall = 25'000;
 constexpr std::int64_t kMaxRecord = 12'000;
 
+/// A chain that was not timed counts too, since its lengths are the shares of those that were.
+void find_guessed_shares(std::span<Operation* const> run, Lengths& lengths) {
+  Operation* unknown = nullptr;  // The latest link of this chain that has never been timed apart.
+  for (std::size_t index = 0; index < run.size(); ++index) {
+    Operation& each = *run[index];
+    if (!each.entry.is_dependent) unknown = nullptr;
+    const bool is_link = each.entry.is_dependent || (index + 1 < run.size() && run[index + 1]->entry.is_dependent);
+    if (!is_link || !each.entry.is_work() || each.is_sampled || !lengths.in_chain(each.entry).is_guess) continue;
+    if (unknown != nullptr) unknown->has_guessed_share = each.has_guessed_share = true;
+    unknown = &each;
+  }
+}
+
 }  // namespace
 
 void StreamQueue::add(Position position, const LogEntry& entry, tape::TimeSpan call, tape::CorrelationId correlation) {
@@ -270,9 +283,7 @@ void StreamQueue::settle_run(std::size_t count) {
       each->length = each->is_in_timed_chain ? lengths_.in_chain(each->entry) : lengths_.of(each->entry);
     run_.push_back(&*each);
   }
-  const auto is_unknown_link = [](const Operation* each) { return each->is_in_timed_chain && each->length.is_guess; };
-  const bool has_unknown_links = std::ranges::count_if(run_, is_unknown_link) > 1;
-  for (Operation* each : run_) each->has_guessed_share = has_unknown_links && is_unknown_link(each);
+  find_guessed_shares(run_, lengths_);
   const bool is_measured = fit_operations(run_, free_from_);
   for (const Operation* each : run_) {
     free_from_ = each->span.end;
