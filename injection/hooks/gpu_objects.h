@@ -62,6 +62,7 @@ struct GpuStream {
   std::atomic<Site*> latest_kernel;        ///< Null if something has come since that a kernel cannot overlap.
   std::atomic<EventPair*> open_pair;       ///< Its first event has been recorded, and its second is yet to be.
   std::atomic<bool> follows_wait;          ///< The latest thing on it is a wait for an event.
+  std::atomic<bool> follows_transfer;      ///< Its latest work is a copy to or from its GPU.
   std::atomic<bool> has_dependents;        ///< It has had dependent launches.
   std::atomic<bool> has_unlogged_work;     ///< Since its latest entry, as during a pause.
 };

@@ -112,7 +112,7 @@ GpuStream& Registry::add(const StreamKey& key, StreamInfo info) {
   stream.recent_keys = 0;
   stream.latest_kernel = nullptr;
   stream.open_pair = nullptr;
-  stream.follows_wait = stream.has_dependents = stream.has_unlogged_work = false;
+  stream.follows_wait = stream.follows_transfer = stream.has_dependents = stream.has_unlogged_work = false;
   stream.live_id = info.id;
   stream.info = info;
   new_.emplace_back(&stream, std::move(info));

@@ -34,7 +34,7 @@ TOO_SHORT = pytest.mark.unsanitized("it adds half a microsecond to the time of a
 @pytest.mark.parametrize(
     "job",
     [
-        *(pytest.param(job, marks=TOO_SHORT) for job in ("launch-bound", "brief")),
+        *(pytest.param(job, marks=TOO_SHORT) for job in ("launch-bound", "brief", "after-copies")),
         "backward",
         "decoding",
         "once",

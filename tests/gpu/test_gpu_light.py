@@ -46,7 +46,9 @@ def test_rules_that_measure(bench, check):
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("job", ["training", "launch-bound", "brief", "backward", "decoding", "sleepy", "once"])
+@pytest.mark.parametrize(
+    "job", ["training", "launch-bound", "brief", "after-copies", "backward", "decoding", "sleepy", "once"]
+)
 def test_times_of_known_kernels(bench, job):
     """If these are off by the same microsecond, correct injection/hooks/estimation/latencies.h."""
     estimated = light.record(bench, job)

@@ -55,6 +55,14 @@ void note_call_time(Site& site, const Bracket& bracket) {
   site.call_time.store(static_cast<std::uint8_t>(std::min(calls, kMaxCallCost) / 1000), kRelaxed);
 }
 
+/// Whether this work or that before it is a copy to or from the GPU, which runs on another engine than kernels do.
+bool may_change_engines(GpuStream& stream, const LogEntry& entry) {
+  const bool is_transfer = entry.effect == Effect::kCopy && entry.direction != tape::Direction::kDtoD;
+  const bool follows_transfer = stream.follows_transfer.load(kRelaxed);
+  stream.follows_transfer.store(is_transfer, kRelaxed);
+  return is_transfer || follows_transfer;
+}
+
 void take_turn(GpuStream& stream) {
   if (stream.info.kind == StreamKind::kNonBlocking) return;
   std::atomic<std::uint32_t>& shared = stream.info.context->turn;
@@ -130,6 +138,7 @@ Sampler::Plan Sampler::before_work(GpuStream& stream, LogEntry& entry, ThreadPac
   if (entry.is_dependent && !has_dependents_.load(kRelaxed)) has_dependents_.store(true, kRelaxed);
   const bool may_be_overlapped = launches > 1 ? site.leads_dependent.load(kRelaxed) : has_dependents_.load(kRelaxed);
   Plan plan{nullptr, !may_lead(entry) || entry.runs_in_call || !may_be_overlapped, &site};
+  const bool changes_engines = may_change_engines(stream, entry);
   const std::optional<Reason> reason = choose(stream, entry, site, launches, pace);
   entry.is_dependent = overlaps_previous(stream, entry, &site);
   if (entry.is_dependent && (reason || stream.open_pair.load(kRelaxed) != nullptr))
@@ -141,9 +150,9 @@ Sampler::Plan Sampler::before_work(GpuStream& stream, LogEntry& entry, ThreadPac
     if (!stream.info.context->has_tried_pinning.load(kRelaxed)) pin_marks(*stream.info.context);
     if (reason) {
       // A first launch may load its code, which outlasts any delay, and dense timing is for the timeline, which delays
-      // would distort.
-      const bool may_delay =
-          launches > 1 && reason != Reason::kDense && plan.closes_at_once && !entry.runs_in_call && has_marks(stream);
+      // would distort. Work that waits for another engine starts up to 8 µs late, which would count as its own time.
+      const bool may_delay = launches > 1 && reason != Reason::kDense && !changes_engines && plan.closes_at_once &&
+                             !entry.runs_in_call && has_marks(stream);
       plan.pair = open(stream, *reason, may_delay ? delay_for(site) : 0);
     }
     if (plan.pair == nullptr && is_mark_due(stream)) mark(stream);

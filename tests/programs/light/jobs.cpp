@@ -139,6 +139,22 @@ void brief(const Arguments& /*unused*/) {
   check(cuCtxSynchronize());
 }
 
+/// A short kernel that always follows a copy to the host, as the first of a token does.
+void after_copies(const Arguments& /*unused*/) {
+  use_gpu();
+  const Kernel embed("embed");
+  const CUdeviceptr token = device_memory(8);
+  void* host = pinned_memory(8);
+  Totals ask;
+  for (int turn = 0; turn < 4000; ++turn) {
+    LAUNCH(embed, ask("embed", 7 * kMicrosecond), nullptr);
+    compute_for(20 * kMicrosecond);
+    check(cuMemcpyDtoHAsync(host, token, 8, nullptr));
+    check(cuStreamSynchronize(nullptr));
+    compute_for(20 * kMicrosecond);
+  }
+}
+
 /// A step has 32 launches, each with a grid of its own, so marks fall due before the same two in every step.
 void periodic(const Arguments& /*unused*/) {
   use_gpu();
@@ -263,12 +279,13 @@ void flood(const Arguments& arguments) {
 }  // namespace
 
 Cases job_cases() {
-  return {{"training", training},   {"launch-bound", launch_bound},
-          {"decoding", decoding},   {"once", once},
-          {"hot-lines", hot_lines}, {"sleepy", sleepy},
-          {"on-demand", on_demand}, {"flood", flood},
-          {"backward", backward},   {"brief", brief},
-          {"chained", chained},     {"periodic", periodic}};
+  return {{"training", training},        {"launch-bound", launch_bound},
+          {"decoding", decoding},        {"once", once},
+          {"hot-lines", hot_lines},      {"sleepy", sleepy},
+          {"on-demand", on_demand},      {"flood", flood},
+          {"backward", backward},        {"brief", brief},
+          {"chained", chained},          {"periodic", periodic},
+          {"after-copies", after_copies}};
 }
 
 }  // namespace light

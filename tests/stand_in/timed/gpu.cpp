@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <utility>
 
 namespace timed {
 namespace {
@@ -18,6 +19,8 @@ constexpr Time kCallToGpu = 2500;
 /// After a millisecond with nothing to do, the GPU and the driver are slow to answer.
 constexpr Time kWakeUp = 15'000;
 constexpr Time kDozesAfter = 1'000'000;
+/// Work that has to wait for another engine is late to see that it may start.
+constexpr Time kEngineSwitch = 4000;
 constexpr std::size_t kQueueSize = 1024;
 
 struct Writes {
@@ -166,6 +169,11 @@ Queued enqueue(CUstream handle, const Work& work) {
   const bool overlaps = work.is_dependent && stream->last == Last::kKernel;
   Time free_at = busy_until(context, stream);
   if (is_blocking(stream) && context->legacy != nullptr) free_at = std::max(free_at, context->legacy->free_at);
+  if (work.kind == Last::kKernel || work.kind == Last::kHostCopy) {
+    const bool is_copy = work.kind == Last::kHostCopy;
+    if (std::exchange(stream->is_on_copy_engine, is_copy) != is_copy && free_at > called + kCallToGpu)
+      free_at += kEngineSwitch;
+  }
   const Time start = std::max(
       free_at + (overlaps ? 0 : gap_before(work, *stream)),
       called + kCallToGpu + (called - free_at > kDozesAfter ? kWakeUp : 0) + (work.kind != Last::kEvent ? 600 : 0));

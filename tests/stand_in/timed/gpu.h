@@ -41,7 +41,7 @@ struct CUctx_st {
 };
 
 struct CUstream_st {
-  enum class Last : std::uint8_t { kOther, kKernel, kEvent, kBarriers };
+  enum class Last : std::uint8_t { kOther, kKernel, kEvent, kBarriers, kHostCopy };
 
   CUcontext context = nullptr;
   unsigned long long serial = 0;  ///< Its context's, or 0 once it has been destroyed.
@@ -51,6 +51,7 @@ struct CUstream_st {
   bool is_flushed = false;  ///< Only events have come since some barriers.
   std::deque<timed::Time> ends;
   timed::Capture* capture = nullptr;
+  bool is_on_copy_engine = false;  ///< Events and barriers go to the engine of the work before them.
 };
 
 struct CUevent_st {

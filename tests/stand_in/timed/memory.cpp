@@ -40,16 +40,16 @@ CUdeviceptr as_number(const void* address) { return reinterpret_cast<CUdeviceptr
 
 /// On the device, a terabyte a second.
 CUresult transfer(std::size_t bytes, CUstream stream = nullptr, bool blocks = false,
-                  std::size_t bytes_per_nanosecond = 1000) {
+                  std::size_t bytes_per_nanosecond = 1000, CUstream_st::Last kind = {}) {
   if (bytes == 0) return CUDA_SUCCESS;
-  const Queued queued = enqueue(stream, {{}, 1500 + static_cast<Time>(bytes / bytes_per_nanosecond), 3000});
+  const Queued queued = enqueue(stream, {kind, 1500 + static_cast<Time>(bytes / bytes_per_nanosecond), 3000});
   return blocks && queued.end != 0 ? wait_until(current(), queued.end) : queued.result;
 }
 
 CUresult transfer_with_host(CUdeviceptr host, std::size_t bytes, bool is_to_host, CUstream stream, bool is_async) {
   const bool is_pageable = type_of(host) == 0;
   const bool blocks = is_pageable ? is_to_host || bytes > 64 << 10 : !is_async;
-  return transfer(bytes, stream, blocks, is_pageable ? 10 : 50);
+  return transfer(bytes, stream, blocks, is_pageable ? 10 : 50, CUstream_st::Last::kHostCopy);
 }
 
 CUresult transfer_any(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream, bool is_async) {
