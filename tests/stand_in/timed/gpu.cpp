@@ -169,7 +169,7 @@ Queued enqueue(CUstream handle, const Work& work) {
   const bool overlaps = work.is_dependent && stream->last == Last::kKernel;
   Time free_at = busy_until(context, stream);
   if (is_blocking(stream) && context->legacy != nullptr) free_at = std::max(free_at, context->legacy->free_at);
-  if (work.kind == Last::kKernel || work.kind == Last::kHostCopy) {
+  if (work.length > 0 && work.kind != Last::kBarriers) {
     const bool is_copy = work.kind == Last::kHostCopy;
     if (std::exchange(stream->is_on_copy_engine, is_copy) != is_copy && free_at > called + kCallToGpu)
       free_at += kEngineSwitch;
