@@ -10,7 +10,8 @@ from support.gpu import needs
 
 
 @pytest.mark.parametrize(
-    "job", [pytest.param("training", marks=needs("torch")), pytest.param("jitted", marks=needs("jax"))]
+    "job",
+    [pytest.param("training", marks=[needs("torch"), pytest.mark.alone]), pytest.param("jitted", marks=needs("jax"))],
 )
 def test_work_waits_and_gaps_have_their_lines(bench, job):
     # With no health, since the tests that run beside it would rightly get it the advice shared-gpu.

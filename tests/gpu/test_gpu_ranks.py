@@ -10,6 +10,7 @@ import pytest
 
 from support.bench import ROOT
 from support.gpu import needs
+from support.jobs import eventually
 
 PROGRAM = ROOT / "tests/programs/torch_ranks.py"
 STEPS = 16
@@ -49,6 +50,12 @@ def live_diagnosis(bench, process):
     return None
 
 
+def diagnosis_of_the_hang(bench, process):
+    """On a busy machine, a rank can truly be absent for seconds as it starts, and that is not the planted fault."""
+    eventually(lambda: "the hang begins" in (bench.folder / "log").read_text(), 60)
+    return live_diagnosis(bench, process)
+
+
 def assert_blames_rank_1(found, kind, line=None):
     assert found, "there is no diagnosis"
     assert (found["kind"], found["ranks"]) == (kind, [1]), found
@@ -68,7 +75,7 @@ def assert_blames_rank_1(found, kind, line=None):
 )
 def test_a_hang_is_diagnosed_while_it_lasts_and_after_the_watchdog(bench, mode, how, fault, ranks, line):
     with job(bench, mode, how, fault, ranks) as process:
-        live = live_diagnosis(bench, process)
+        live = diagnosis_of_the_hang(bench, process)
         process.wait(30)
     assert_blames_rank_1(diagnosis(bench), fault, line)
     assert f"cutape: diagnosis: {fault}; look at rank 1" in (bench.folder / "log").read_text()
@@ -81,7 +88,7 @@ def test_a_hang_is_diagnosed_while_it_lasts_and_after_the_watchdog(bench, mode, 
 )
 def test_a_hang_is_diagnosed_while_it_lasts_and_after_sigkill(bench, mode, how, fault, ranks):
     with job(bench, mode, how, fault, ranks, watchdog=False) as process:
-        live = live_diagnosis(bench, process)
+        live = diagnosis_of_the_hang(bench, process)
         time.sleep(2)
     assert_blames_rank_1(live, "absent")
     assert_blames_rank_1(diagnosis(bench), "absent")

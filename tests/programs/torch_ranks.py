@@ -104,6 +104,8 @@ def train(how, fault):
             for group in (None, *groups):
                 dist.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=7), group)
         strikes = fault if (rank, step) == (1, FAULT_STEP) or (rank, fault) == (1, "slow") else None
+        if strikes in ("mismatch", "absent", "killed"):
+            print("the hang begins", flush=True)
         with annotate("step"):
             with annotate("load"):
                 time.sleep({"slow": 0.2, "absent": 20}.get(strikes, 0.005))  # the loading line

@@ -29,8 +29,8 @@ def descendants(pid):
     return found
 
 
-def eventually(condition):
-    deadline = time.monotonic() + TIMEOUT
+def eventually(condition, seconds=TIMEOUT):
+    deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.005)
